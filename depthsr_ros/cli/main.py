@@ -1,0 +1,35 @@
+"""Entry point of `depthsr`. Each command is a module here with `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+
+COMMANDS = {
+    "upscale": "Upscale a bag, a depth image or a folder of images.",
+    "train": "Build a dictionary.",
+    "evaluate": "Measure accuracy beside the baselines.",
+    "bench": "Measure speed beside the peers.",
+    "demo": "Run a simulated camera, the node and a subscriber for a few seconds.",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="depthsr", description="Get more from a cheap depth camera.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:  # Only the chosen command pays for its imports.
+            module = importlib.import_module(f"depthsr_ros.cli.{name}")
+            module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return module.run(arguments) or 0
+    except (ValueError, OSError) as error:
+        print(f"depthsr {arguments.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"depthsr {arguments.command}: interrupted", file=sys.stderr)
+        return 130

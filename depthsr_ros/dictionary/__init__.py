@@ -1,0 +1,1 @@
+"""The coupled dictionary: features, file format and reconstruction."""

@@ -1,0 +1,1 @@
+"""Filters that run at the camera's resolution."""

@@ -1,0 +1,1 @@
+"""Camera models, rays and point clouds."""

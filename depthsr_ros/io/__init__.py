@@ -1,0 +1,1 @@
+"""Depth in messages, files and bags."""

@@ -1,0 +1,85 @@
+"""Every setting of the pipeline, once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from depthsr_ros.declaration import Group, setting
+
+MAX_SCALE = 8
+
+
+@dataclass(frozen=True)
+class HoleSettings(Group):
+    max_width_px: int = setting(8, "Fill holes up to this many input pixels across; 0 fills none.", (0, 16))
+    remove_speckles: bool = setting(True, "Treat a lone pixel far from all its neighbours as a hole.")
+
+
+@dataclass(frozen=True)
+class DenoiseSettings(Group):
+    strength: float = setting(
+        1.0, "Multiplies the noise estimated from each frame; 0 turns denoising off.", (0, 4)
+    )
+
+
+@dataclass(frozen=True)
+class ShockSettings(Group):
+    enabled: bool = setting(
+        True, "Run the Shock filter, for as many steps as the dictionary was trained with."
+    )
+
+
+@dataclass(frozen=True)
+class InputSettings(Group):
+    unit_m: float = setting(
+        0.0, "Metres per input count; 0 means millimetres for integers and metres for floats.", (0, 1000)
+    )
+    radial: bool = setting(False, "The input holds range along each ray, not z. Needs calibration.")
+    rectification: str = setting(
+        "auto",
+        "Whether lens distortion is already removed; auto takes a topic with 'rect' in its name as rectified.",
+        choices=("auto", "rectified", "raw"),
+    )
+    calibration: str = setting("", "A camera calibration YAML file, used instead of camera_info.")
+
+
+@dataclass(frozen=True)
+class CloudSettings(Group):
+    stride: int = setting(1, "Take every n-th output pixel, in both directions.", (1, 64))
+    min_range_m: float = setting(0.0, "Leave out points whose z is smaller.", (0, 1000))
+    max_range_m: float = setting(0.0, "Leave out points whose z is larger; 0 means no limit.", (0, 1000))
+    max_rate_hz: float = setting(
+        0.0, "Make at most this many clouds a second; 0 means one a frame.", (0, 1000)
+    )
+    organised: bool = setting(
+        True, "Keep the image's grid, with NaN for no depth; false keeps valid points only."
+    )
+    include_filled: bool = setting(True, "Include pixels that hole filling supplied.")
+
+    def __post_init__(self) -> None:
+        if 0 < self.max_range_m <= self.min_range_m:
+            raise ValueError("cloud.max_range_m must be above cloud.min_range_m, or 0 for no limit")
+
+
+@dataclass(frozen=True)
+class Settings(Group):
+    scale: int = setting(
+        2, "Output pixels per input pixel, each way; 1 cleans without upscaling.", (1, MAX_SCALE)
+    )
+    method: str = setting(
+        "anchored",
+        "anchored applies the nearest atom's regressor; sparse is the paper's sparse coding.",
+        choices=("anchored", "sparse"),
+    )
+    edges: str = setting(
+        "sharp",
+        "sharp puts every edge pixel on a measured surface; soft keeps the least-squares estimate.",
+        choices=("sharp", "soft"),
+    )
+    dictionary: str = setting("", "A dictionary file; empty means the shipped one for the scale (2, 3 or 4).")
+    threads: int = setting(2, "Threads to compute with.", (1, 64))
+    holes: HoleSettings = HoleSettings()
+    denoise: DenoiseSettings = DenoiseSettings()
+    shock: ShockSettings = ShockSettings()
+    input: InputSettings = InputSettings()
+    cloud: CloudSettings = CloudSettings()
