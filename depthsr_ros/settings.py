@@ -37,7 +37,7 @@ class InputSettings(Group):
     radial: bool = setting(False, "The input holds range along each ray, not z. Needs calibration.")
     rectification: str = setting(
         "auto",
-        "Whether lens distortion is already removed; auto takes a topic with 'rect' in its name as rectified.",
+        "Whether lens distortion is already removed; auto says yes for a topic with 'rect' in its name.",
         choices=("auto", "rectified", "raw"),
     )
     calibration: str = setting("", "A camera calibration YAML file, used instead of camera_info.")
