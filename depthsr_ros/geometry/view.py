@@ -1,0 +1,77 @@
+"""Which calibration applies to a frame, and what follows from it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from depthsr_ros.compute.workers import Workers
+from depthsr_ros.geometry.camera import Camera
+from depthsr_ros.geometry.cloud import Projector
+from depthsr_ros.geometry.lens import Lens
+from depthsr_ros.settings import Settings
+
+_SIZES_REMEMBERED = 8
+
+
+class Calibrations:
+    """The latest calibration for each image size: around a change of mode, infos and frames cross."""
+
+    def __init__(self) -> None:
+        self._cameras: list[Camera] = []  # Newest first.
+
+    def __bool__(self) -> bool:
+        return bool(self._cameras)
+
+    def add(self, camera: Camera) -> None:
+        others = [old for old in self._cameras if (old.width, old.height) != (camera.width, camera.height)]
+        self._cameras = [camera, *others][:_SIZES_REMEMBERED]
+
+    def fitting(self, width: int, height: int) -> Camera:
+        """The one of this size, or else the latest that scales to it; ValueError if there is none."""
+        cameras = self._cameras
+        exact = [camera for camera in cameras if (camera.width, camera.height) == (width, height)]
+        fitting = exact or [camera for camera in cameras if camera.has_shape_of(width, height)]
+        if not fitting:
+            raise ValueError(
+                f"the calibration is for {cameras[0].width}x{cameras[0].height}, "
+                f"which no one factor scales to the image's {width}x{height}"
+            )
+        return fitting[0]
+
+
+class View:
+    """One calibration applied to one input size. Its tables are built when first needed."""
+
+    def __init__(
+        self,
+        calibration: Camera,
+        shape: tuple[int, ...],
+        rectified: bool,
+        settings: Settings,
+        workers: Workers,
+    ) -> None:
+        self.calibration, self.shape = calibration, shape
+        self._settings, self._workers = settings, workers
+        height, width = shape
+        self.camera = calibration.resized(width * settings.scale, height * settings.scale)
+        self._input_lens = Lens.of(calibration.resized(width, height), rectified)
+        self._output_lens = Lens.of(self.camera, rectified)
+
+    @cached_property
+    def projector(self) -> Projector:
+        shape = (self.camera.height, self.camera.width)
+        return Projector(self._output_lens, shape, self._settings.cloud, self._workers)
+
+    def range_to_z(self, ranges: np.ndarray) -> np.ndarray:
+        """Turn distance along each ray into float32 distance along the optical axis, in the same unit."""
+        z = ranges * self._ray_cosines
+        if ranges.dtype.kind == "u":
+            z[ranges == 0xFFFF] = np.nan
+        return z
+
+    @cached_property
+    def _ray_cosines(self) -> np.ndarray:
+        rays = self._input_lens.rays(np.arange(self.shape[0]), np.arange(self.shape[1]), self._workers)
+        return 1 / np.sqrt(1 + np.square(rays).sum(axis=1))

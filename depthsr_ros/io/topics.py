@@ -1,0 +1,18 @@
+"""What a topic's name says, by ROS convention."""
+
+import re
+
+
+def camera_info_topic(image_topic: str) -> str:
+    """The camera_info beside a resolved image topic: /a/b/image/compressedDepth gives /a/b/camera_info."""
+    base = re.sub(r"(?<=.)/compressed(Depth)?$", "", image_topic)
+    namespace, slash, _ = base.rpartition("/")
+    return f"{namespace}{slash}camera_info"
+
+
+def is_rectified(image_topic: str, rectification: str = "auto") -> bool:
+    """Apply the setting `input.rectification`. Only a whole word counts: not 'direct' or 'corrected'."""
+    if rectification != "auto":
+        return rectification == "rectified"
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", image_topic)
+    return any(word.lower() in ("rect", "rectified") for word in words)
