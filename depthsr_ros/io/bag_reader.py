@@ -1,0 +1,124 @@
+"""The depth frames of a rosbag2 or a ROS 1 bag, read without ROS."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from depthsr_ros.io.bag_codec import Codec
+from depthsr_ros.io.bag_folder import METADATA_FILE, BagFolder
+from depthsr_ros.io.bag_mcap import McapFile
+from depthsr_ros.io.bag_ros1 import Ros1Bag
+from depthsr_ros.io.bag_sqlite import SqliteFile
+from depthsr_ros.io.bag_storage import Record, Storage
+from depthsr_ros.io.bag_topics import find_depth_topic, find_info_topic
+from depthsr_ros.io.errors import FrameError
+
+_FILE_KINDS: dict[str, type[Ros1Bag | SqliteFile | McapFile]] = {
+    ".bag": Ros1Bag,
+    ".db3": SqliteFile,
+    ".mcap": McapFile,
+}
+_ROSBAG2_FILES = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
+_SAMPLE_SIZE = 8  # A driver's first frames can be empty.
+
+
+def is_bag(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is meant as a bag, whole or not, rather than as an image or a folder of images."""
+    path = Path(path)
+    if path.is_dir():
+        return any(entry.name.endswith(_ROSBAG2_FILES) for entry in path.iterdir()) or _has_metadata(path)
+    return path.suffix.lower() in _FILE_KINDS
+
+
+def _has_metadata(folder: Path) -> bool:
+    # Folders of images have files of this name too.
+    metadata = folder / METADATA_FILE
+    return metadata.is_file() and b"rosbag2_bagfile_information" in metadata.read_bytes()
+
+
+class DepthBag:
+    """A bag, open at its depth topic. Use it as a context manager.
+
+    `topic` and `info_topic` are found when left empty; `info_topic` stays empty if the bag has no
+    calibration for the images. A bag that is damaged, or has no depth or several kinds, raises ValueError.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], topic: str = "", info_topic: str = "", scratch: Path | None = None
+    ) -> None:
+        self.path = Path(path)
+        self.storage = _open(self.path, scratch)
+        try:
+            self.codec = Codec(ros1=isinstance(self.storage, Ros1Bag))
+            self.topics = self.storage.topics()
+            self.image_topic = find_depth_topic(self.path, self.topics, self._sample, topic)
+            self.info_topic = find_info_topic(self.path, self.topics, self.image_topic, info_topic)
+            self.frame_count = self.topics[self.image_topic].message_count
+            self.unit_m = self._recorded_unit_m()
+            """Metres per count where the bag states it and it is not a millimetre; else 0, as input.unit_m."""
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> DepthBag:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.storage.close()
+
+    def frames(self) -> Iterator[tuple[int, Any, Any]]:
+        """(time recorded in ns, image message, latest CameraInfo or None), from the start at each call.
+
+        A message that cannot be deserialised is left out.
+        """
+        info = None
+        for record, message in self._readable(self.storage.records({self.image_topic, self.info_topic})):
+            if record.topic == self.image_topic:
+                yield record.time_ns, message, info
+            else:
+                info = message
+
+    def first_info(self) -> Any:
+        """The first CameraInfo, which also describes any frames recorded before it; None if there is none."""
+        return next(self._sample(self.info_topic), None) if self.info_topic else None
+
+    def message(self, record: Record) -> Any:
+        """Deserialise, or raise FrameError."""
+        return self.codec.deserialise(record.data, self.topics[record.topic].type)
+
+    def _readable(self, records: Iterator[Record]) -> Iterator[tuple[Record, Any]]:
+        for record in records:
+            with suppress(FrameError):
+                yield record, self.message(record)
+
+    def _sample(self, topic: str) -> Iterator[Any]:
+        with closing(self.storage.records({topic})) as records:
+            first = islice(records, min(_SAMPLE_SIZE, self.topics[topic].message_count))
+            yield from (message for _, message in self._readable(first))
+
+    def _recorded_unit_m(self) -> float:
+        """The RealSense SDK records raw counts, 0.25 mm on an L515, and their unit among the options."""
+        sensor = re.match(r"/device_\d+/sensor_\d+(?=/)", self.image_topic)
+        topic = f"{sensor[0]}/option/Depth Units/value" if sensor else ""
+        if topic not in self.topics or self.topics[topic].type != "std_msgs/msg/Float32":
+            return 0.0
+        # Six digits undo the rounding to float32.
+        unit_m = next((float(f"{message.data:.6g}") for message in self._sample(topic)), 0.0)
+        return unit_m if unit_m > 0 and unit_m != 0.001 else 0.0
+
+
+def _open(path: Path, scratch: Path | None) -> Storage:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+    if not is_bag(path):
+        raise ValueError(f"{path} is not a bag: expected a rosbag2 folder, or a .bag, .mcap or .db3 file")
+    return BagFolder(path, scratch) if path.is_dir() else _FILE_KINDS[path.suffix.lower()](path)
