@@ -19,7 +19,7 @@ Window = tuple[slice, slice]
 
 def colourise(depth: np.ndarray, near: float, far: float) -> np.ndarray:
     """Red at `near` to blue at `far`, in `depth`'s own unit; black where there is no depth."""
-    valid = _valid(depth)
+    valid = has_depth(depth)
     nearness = (far - np.where(valid, depth, far).astype(np.float32)) / max(far - near, 1e-9)
     # Turbo's ends are nearly black, which is kept for holes.
     picture = cv2.applyColorMap((20 + 220 * nearness.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_TURBO)
@@ -29,7 +29,7 @@ def colourise(depth: np.ndarray, near: float, far: float) -> np.ndarray:
 
 def depth_range(depth: np.ndarray) -> tuple[float, float]:
     """`near` and `far` for `colourise`, which a few outliers do not move."""
-    values = depth[_valid(depth)]
+    values = depth[has_depth(depth)]
     near, far = np.percentile(values, (1, 99)) if values.size else (0, 1)
     return float(near), float(far)
 
@@ -40,7 +40,7 @@ def before_after(input_depth: np.ndarray, output_depth: np.ndarray) -> np.ndarra
     after = _nan_for_holes(output_depth)
     before = cv2.resize(_nan_for_holes(input_depth), (width, height), interpolation=cv2.INTER_NEAREST)
     # Capped, so that a long, moved outline counts for more than a few wild pixels.
-    difference = np.fmin(np.abs(after - before) / after, FULL_ERROR_SHARE) * _valid(after)
+    difference = np.fmin(np.abs(after - before) / after, FULL_ERROR_SHARE) * has_depth(after)
     crop = _busiest_window(difference)
     whole_range, crop_range = depth_range(after), depth_range(after[crop])
     columns = []
@@ -78,7 +78,7 @@ def side_view(depth: np.ndarray, reference: np.ndarray, marked: np.ndarray) -> n
     """The cloud of `depth` in grey, turned by 50°, with `marked` pixels in red; framed to fit `reference`."""
     height, width = PANEL_WIDTH_PX * 3 // 4, PANEL_WIDTH_PX
     picture = np.zeros((height, width, 3), np.uint8)
-    if not _valid(reference).any():
+    if not has_depth(reference).any():
         return picture
     low, high = np.percentile(_turned_points(reference), (0.5, 99.5), axis=0)
     span = np.maximum(high - low, 1e-9)
@@ -86,7 +86,7 @@ def side_view(depth: np.ndarray, reference: np.ndarray, marked: np.ndarray) -> n
     zoom = 0.95 * min(width / span[0], height / span[1])
     x, y = ((points - (low + high) / 2)[:, :2] * zoom + (width / 2, height / 2)).T
     colours = np.repeat(235 - 165 * ((points[:, 2:] - low[2]) / span[2]).clip(0, 1), 3, axis=1)
-    is_marked = marked[_valid(depth)]
+    is_marked = marked[has_depth(depth)]
     colours[is_marked] = RED
     # Far points first, and marked ones last, so that nothing hides them.
     order = np.lexsort((-points[:, 2], is_marked))
@@ -98,19 +98,15 @@ def side_view(depth: np.ndarray, reference: np.ndarray, marked: np.ndarray) -> n
 def _turned_points(depth: np.ndarray) -> np.ndarray:
     """(right, down, away) of each valid pixel. Truth comes without calibration: assume a 53° lens."""
     height, width = depth.shape
-    rows, columns = np.nonzero(_valid(depth))
+    rows, columns = np.nonzero(has_depth(depth))
     z = depth[rows, columns].astype(np.float64)
     x, y = (columns / width - 0.5) * z, (rows - height / 2) / width * z
     cos, sin = np.cos(np.radians(50)), np.sin(np.radians(50))
     return np.stack([cos * x + sin * z, y, cos * z - sin * x], axis=1)
 
 
-def _valid(depth: np.ndarray) -> np.ndarray:
-    return has_depth(depth) & (depth != 65535) if depth.dtype.kind == "u" else has_depth(depth)
-
-
 def _nan_for_holes(depth: np.ndarray) -> np.ndarray:
-    return np.where(_valid(depth), depth, np.nan).astype(np.float32)
+    return np.where(has_depth(depth), depth, np.nan).astype(np.float32)
 
 
 def _busiest_window(interest: np.ndarray) -> Window:

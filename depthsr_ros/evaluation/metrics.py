@@ -14,7 +14,7 @@ Figures = dict[str, float]
 
 
 def has_depth(depth: np.ndarray) -> np.ndarray:
-    return np.isfinite(depth) & (depth > 0)
+    return (depth > 0) & (depth < (65535 if depth.dtype.kind == "u" else np.inf))
 
 
 def rmse(estimate: np.ndarray, truth: np.ndarray) -> float:

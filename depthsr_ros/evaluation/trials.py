@@ -1,0 +1,99 @@
+"""Pairs of a frame and its truth, and the scores of methods on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from depthsr_ros.evaluation.baselines import Method
+from depthsr_ros.evaluation.metrics import Figures, has_depth, score
+from depthsr_ros.simulation.sensor import Sensor
+from depthsr_ros.upscaler import Upscaler
+
+MAX_HOLE_WIDTH_PX = 6
+SCATTERED_SHARE = 0.05
+SHADOWING_JUMP_SHARE = 0.05
+# Focal length times projector baseline, of a Kinect v1.
+SHADOW_PX_M = 40.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    frame: np.ndarray
+    truth: np.ndarray
+    """Dense: unknown pixels hold the nearest known depth."""
+    scored: np.ndarray
+
+    @property
+    def scale(self) -> int:
+        return len(self.truth) // len(self.frame)
+
+
+def score_methods(
+    methods: Mapping[str, Method], truths: Iterable[np.ndarray], sensor: Sensor, scale: int, seed: int = 0
+) -> dict[str, Figures]:
+    """Each method's figures, averaged over `truths` (metres, NaN where unknown) as `sensor` sees them."""
+    return score_trials(methods, observed(truths, sensor, scale, seed))
+
+
+def score_trials(methods: Mapping[str, Method], trials: Sequence[Trial]) -> dict[str, Figures]:
+    def averaged(method: Method) -> Figures:
+        scores = [score(method(trial.frame), trial.truth, trial.scored, trial.scale) for trial in trials]
+        return {key: float(np.mean([figures[key] for figures in scores])) for key in scores[0]}
+
+    return {name: averaged(method) for name, method in methods.items()}
+
+
+def as_method(upscale: Upscaler) -> Method:
+    return lambda depth: upscale(depth).depth
+
+
+def observed(truths: Iterable[np.ndarray], sensor: Sensor, scale: int, seed: int = 0) -> list[Trial]:
+    """Crop each truth to a multiple of `scale`, fill it, and sample it. Known pixels are scored."""
+    rng = np.random.default_rng(seed)
+    dense = (
+        _filled(truth[: len(truth) // scale * scale, : truth.shape[1] // scale * scale]) for truth in truths
+    )
+    return [Trial(sensor.observe(truth, scale, rng), truth, known) for truth, known in dense]
+
+
+def punched(truths: Iterable[np.ndarray], pattern: str, seed: int = 0) -> list[Trial]:
+    """Punch `scattered` holes or `shadows` in each truth. Punched, known pixels are scored."""
+    rng = np.random.default_rng(seed)
+    trials = []
+    for truth, known in map(_filled, truths):
+        holes = _scattered(truth.shape, rng) if pattern == "scattered" else _shadows(truth)
+        if (holes & known).any():
+            trials.append(Trial(np.where(holes, np.float32(np.nan), truth), truth, holes & known))
+    return trials
+
+
+def _filled(truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    known = has_depth(truth)
+    nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
+    return truth[tuple(nearest)].astype(np.float32), known
+
+
+def _scattered(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Rectangles with sides of 1 to 6 pixels, which may overlap."""
+    holes = np.zeros(shape, bool)
+    count = round(SCATTERED_SHARE * holes.size / ((1 + MAX_HOLE_WIDTH_PX) / 2) ** 2)
+    corners, sizes = rng.integers(0, shape, (count, 2)), rng.integers(1, MAX_HOLE_WIDTH_PX + 1, (count, 2))
+    for (top, left), (height, width) in zip(corners, sizes, strict=True):
+        holes[top : top + height, left : left + width] = True
+    return holes
+
+
+def _shadows(truth: np.ndarray) -> np.ndarray:
+    """The background left of each nearer surface, which a projector on the right cannot light."""
+    far, near = truth[:, :-1], truth[:, 1:]
+    width_px = np.ceil(SHADOW_PX_M * (1 / near - 1 / far)) * (far > near * (1 + SHADOWING_JUMP_SHARE))
+    holes = np.zeros(truth.shape, bool)
+    for step in range(MAX_HOLE_WIDTH_PX):
+        holes[:, : -1 - step] |= (width_px[:, step:] > step) & (
+            far[:, : far.shape[1] - step] > near[:, step:]
+        )
+    return holes
