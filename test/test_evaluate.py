@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,9 +9,6 @@ from depthsr_ros.evaluation import baselines, trials
 from depthsr_ros.evaluation.tables import Table, format_json, format_table
 from depthsr_ros.evaluation.truth import depth_paths, read_scene
 from depthsr_ros.simulation.sensor import Sensor
-
-DATA = Path(__file__).parents[2] / "shared" / "data"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs real depth data in ../shared/data")
 
 
 def box_before_wall():
@@ -30,13 +26,12 @@ def folder(tmp_path):
     return tmp_path / "truth"
 
 
-def evaluate(tmp_path, *arguments):
+def evaluate(tmp_path, options, *paths):
     output = tmp_path / "scores.json"
-    assert main(["evaluate", *map(str, arguments), "--json", str(output), "--overwrite"]) == 0
+    assert main(["evaluate", *options.split(), *map(str, paths), "--json", str(output), "--overwrite"]) == 0
     return json.loads(output.read_text())["tables"]
 
 
-@needs_data
 @pytest.mark.parametrize(
     ("scale", "sampling", "expected"),
     [
@@ -45,43 +40,42 @@ def evaluate(tmp_path, *arguments):
         (4, "jagged", (93.5, 25.2, 8.65, 0.02)),
     ],
 )
-def test_nearest_scores_as_independently_measured_on_middlebury(scale, sampling, expected):
-    truths = [read_scene(path, 1 / 5000).depth for path in depth_paths(DATA / "truth")]
+def test_nearest_scores_as_independently_measured_on_middlebury(shared_data, scale, sampling, expected):
+    truths = [read_scene(path, 1 / 5000).depth for path in depth_paths(shared_data / "truth")]
     nearest = {"nearest": baselines.interpolators(scale)["Nearest"]}
     figures = trials.score_methods(nearest, truths, Sensor(sampling), scale)["nearest"]
     assert list(figures.values())[:4] == pytest.approx(expected, rel=0.03, abs=0.01)
 
 
-@needs_data
-def test_paper_protocol_reads_8_bit_disparity(tmp_path):
-    options = "--protocol paper --scale 4 --sampling paper --method anchored".split()
-    errors, _ = evaluate(tmp_path, DATA / "paper" / "tsukuba.png", *options).values()
+def test_paper_protocol_reads_8_bit_disparity(shared_data, tmp_path):
+    options = "--protocol paper --scale 4 --sampling paper --method anchored"
+    errors, _ = evaluate(tmp_path, options, shared_data / "paper" / "tsukuba.png").values()
     assert [row["tsukuba.png"] for row in errors[:2]] == pytest.approx([12.66, 10.05], abs=0.01)
 
 
 def test_camera_protocol_prints_saves_and_draws(tmp_path, folder, capsys):
-    options = "--scale 2 --sampling mixed --input.unit_m 0.0002".split()
-    rows = evaluate(tmp_path, folder, *options, "--pictures", tmp_path / "pictures")["Camera protocol"]
+    options = "--scale 2 --sampling mixed --input.unit_m 0.0002"
+    rows = evaluate(tmp_path, options, folder, "--pictures", tmp_path / "pictures")["Camera protocol"]
     *peers, best, sharp, soft = rows
     assert (len(peers), sharp["method"], soft["method"]) == (5, "depthsr, sharp", "depthsr, soft")
     for key in ("rmse_mm", "mae_mm", "bad_percent", "flying_percent"):
         assert best[key] == min(peer[key] for peer in peers) > 0
     assert "| Best baseline" in capsys.readouterr().out
     assert cv2.imread(str(tmp_path / "pictures" / "camera_x2_mixed.png")).any()
-    in_millimetres = evaluate(tmp_path, folder, *options[:4], "--edges", "soft")["Camera protocol"]
+    in_millimetres = evaluate(tmp_path, "--scale 2 --sampling mixed --edges soft", folder)["Camera protocol"]
     assert in_millimetres[0]["mae_mm"] == pytest.approx(5 * rows[0]["mae_mm"], rel=1e-3)
     assert len(in_millimetres) == len(rows) - 1
 
 
 def test_paper_protocol_on_a_generated_scene(tmp_path):
-    options = "--protocol paper --scenes 1 --scale 4 --sampling bicubic --method anchored".split()
-    errors, likeness = evaluate(tmp_path, *options).values()
+    options = "--protocol paper --scenes 1 --scale 4 --sampling bicubic --method anchored"
+    errors, likeness = evaluate(tmp_path, options).values()
     assert errors[0]["mean_share_of_nearest"] == 1 > errors[2]["mean_share_of_nearest"]
     assert all(0.8 < row["scene 1000000"] < 1 for row in likeness)
 
 
-def test_the_tuned_bilateral_filter_widens_with_noise_and_beats_the_fixed_one(tmp_path, folder):
-    rows = evaluate(tmp_path, folder, *"--protocol noise --scale 1 --input.unit_m 0.0002".split())
+def test_the_tuned_bilateral_filter_spares_clean_input_and_beats_the_fixed_one(tmp_path, folder):
+    rows = evaluate(tmp_path, "--protocol noise --scale 1 --input.unit_m 0.0002", folder)
     tuned = {row["noise_percent"]: row for row in rows["Noise protocol"] if row["method"].endswith("MAE")}
     fixed = {"fixed": baselines.Bilateral(1, "nearest")}
     fixed_mae = trials.score_methods(fixed, [box_before_wall()], Sensor("point", 0.02), 1)["fixed"]["mae_mm"]
@@ -105,7 +99,7 @@ def test_inpainting_restores_a_wall():
 
 
 def test_leaving_holes_open_does_not_look_like_winning(tmp_path, folder):
-    rows = evaluate(tmp_path, folder, "--protocol", "holes", "--holes.max_width_px", 0)["Hole protocol"]
+    rows = evaluate(tmp_path, "--protocol holes --holes.max_width_px 0", folder)["Hole protocol"]
     ours = [row for row in rows if (row["method"], row["pixels"]) == ("depthsr", "punched")]
     assert [(row["missing_percent"], row["bad_percent"], row["mae_mm"]) for row in ours] == [
         (100, 100, None)

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 
 from depthsr_ros.cli.options import read_settings
-from depthsr_ros.cli.report import add_report_arguments, report
+from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.figures import comparison
 from depthsr_ros.evaluation.protocols import PROTOCOLS, Study
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = read_settings(arguments, Settings())
-    chosen = {name: value for name, value in settings.values().items() if name in arguments}
+    chosen = given_settings(arguments)
     if settings.dictionary and "scale" not in chosen:
         raise ValueError("a dictionary serves one scale: give --scale with --dictionary")
     if not 1 <= arguments.scenes <= MAX_SCENES:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from depthsr_ros.cli.options import add_settings
+from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.evaluation.tables import Table, format_json
 from depthsr_ros.io.atomic import atomic_output
 from depthsr_ros.settings import Settings
@@ -21,6 +21,12 @@ def add_report_arguments(parser: argparse.ArgumentParser, without: Iterable[str]
     add_settings(
         parser, Settings, ("cloud", "input.radial", "input.rectification", "input.calibration", *without)
     )
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The settings on the command line, checked, by dotted name."""
+    values = read_settings(arguments, Settings()).values()
+    return {name: value for name, value in values.items() if name in arguments}
 
 
 def report(tables: Iterable[Table], arguments: argparse.Namespace, **context: Any) -> None:

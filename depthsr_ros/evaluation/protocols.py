@@ -102,6 +102,7 @@ def noise_protocol(study: Study) -> Iterator[Table]:
     """Noise from none to 2% of range. The bilateral filter is tuned on the very frames it is scored on."""
     rows: list[Row] = []
     for scale in study.scales(1, 2):
+        nearest = baselines.interpolators(scale)["Nearest"]
         ours = study.upscalers("edges", ("sharp",) if scale == 1 else ("sharp", "soft"), scale=scale)
         for sampling in study.samplings or ("point",):
             for noise in NOISE_LEVELS:
@@ -112,7 +113,7 @@ def noise_protocol(study: Study) -> Iterator[Table]:
                     )
                     for figure, power in (("RMSE", 2), ("MAE", 1))
                 }
-                methods = {"Nearest": baselines.interpolators(scale)["Nearest"], **tuned, **ours}
+                methods: dict[str, Method] = {"Nearest": nearest, **tuned, **ours}
                 case = {"scale": scale, "sampling": sampling, "noise_percent": 100 * noise}
                 rows += [
                     {**case, "method": name, **figures, "parameters": str(tuned.get(name, ""))}

@@ -1,0 +1,81 @@
+"""`depthsr bench`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numba
+import numpy as np
+
+from depthsr_ros.cli.options import read_settings
+from depthsr_ros.cli.report import add_report_arguments, given_settings, report
+from depthsr_ros.evaluation.speed import commands, library
+from depthsr_ros.evaluation.speed.frames import read_frames, simulated_frames
+from depthsr_ros.evaluation.tables import Table
+from depthsr_ros.settings import Settings
+
+USUAL_SECTIONS = {
+    "peers": library.peers,
+    "stages": library.stages,
+    "threads": library.threads,
+    "sizes": library.sizes,
+    "cases": library.cases,
+    "sparse": library.sparse,
+    "clouds": library.clouds,
+    "decoding": library.decoding,
+    "commands": commands.commands,
+}
+SECTIONS_ON_REQUEST = ("training",)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("frames", nargs="?", type=Path, help="A depth file or a folder of them. Default: a simulated camera.")
+    add(
+        "--section",
+        choices=[*USUAL_SECTIONS, *SECTIONS_ON_REQUEST],
+        action="append",
+        help=f"Run only this one; may be repeated. Default: all but {', '.join(SECTIONS_ON_REQUEST)}.",
+    )
+    add("--seconds", type=float, default=1.0, metavar="N", help="Time each row for this long. Default: 1.")
+    add("--patches", type=int, default=1_000_000, metavar="N", help="To train on. Default: %(default)s.")
+    add_report_arguments(parser, without=("scale", "dictionary"))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = read_settings(arguments, Settings())
+    if not 0 < arguments.seconds <= 60:
+        raise ValueError(f"--seconds must be above 0 and at most 60, not {arguments.seconds:g}")
+    frames = read_frames(arguments.frames, settings.input.unit_m) if arguments.frames else simulated_frames()
+    chosen = given_settings(arguments)
+    chosen.pop("input.unit_m", None)  # The frames are millimetres by now.
+    bench = library.Bench(frames, chosen, arguments.seconds)
+    cv2.setNumThreads(settings.threads)
+    sections = {**USUAL_SECTIONS, "training": lambda _: commands.training(arguments.patches)}
+
+    def tables() -> Iterator[Table]:
+        yield Table("Conditions", [_conditions(frames, settings.threads)])
+        for name in dict.fromkeys(arguments.section or USUAL_SECTIONS):
+            yield from sections[name](bench)
+
+    report(tables(), arguments, settings=chosen)
+
+
+def _conditions(frames: list[np.ndarray], threads: int) -> dict[str, object]:
+    cpu_info = Path("/proc/cpuinfo")
+    lines = cpu_info.read_text(encoding="utf-8").splitlines() if cpu_info.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return {
+        "processor": next(models, platform.machine()),
+        "cores": os.cpu_count(),
+        "threads": threads,
+        "frames": f"{len(frames)} of {library.size_of(frames[0])}",
+        "holes_percent": 100 * float(np.mean([np.mean(frame == 0) for frame in frames])),
+        "versions": f"Python {platform.python_version()}, NumPy {np.__version__}, "
+        f"numba {numba.__version__}, OpenCV {cv2.__version__}",
+    }

@@ -1,0 +1,1 @@
+"""Speed benchmarks, with their peers measured in the same run."""
