@@ -46,7 +46,7 @@ setup(
     # pip cannot see Ubuntu's, and would hide it and its NumPy behind newer ones that break cv_bridge.
     install_requires=["numpy>=1.21", "scipy>=1.8", "numba>=0.55", "PyYAML", "threadpoolctl", "tqdm"],
     extras_require={
-        "bags": ["rosbags>=0.11.9,<0.12"],
+        "bags": ["rosbags>=0.11.9,<0.12", "mcap>=1.6,<2", "lz4", "ruamel.yaml", "zstandard"],
         "opencv": ["opencv-python-headless>=4.5"],
         "kilted": KILTED_WHEELS,
         "bench": ["pyrealsense2"],
