@@ -1,4 +1,4 @@
-"""One camera's frames: units, calibration, upscaling and the cloud. The node and the bag converter share it."""
+"""One camera's frames: units, calibration, upscaling and the cloud. Shared by the node and bags."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _PLAUSIBLE_MEDIAN_M = (0.05, 50.0)
 
 
 class RateLimit:
-    """Lets through `rate_hz` frames a second, by their stamps, so that a bag gives what the live node gave."""
+    """Lets through `rate_hz` frames a second, by their stamps, so that a bag gives the same as live."""
 
     def __init__(self, rate_hz: float) -> None:
         self._period_s = 1 / rate_hz if rate_hz else 0.0
@@ -132,7 +132,7 @@ class Stream:
             self._info_problem = f"camera_info is unusable: {error}"
 
     def process(self, depth: np.ndarray, stamp_s: float = 0.0, allocate: Allocate | None = None) -> Frame:
-        """Upscale 2-D uint16 or float `depth`, into `allocate(shape, dtype)` if given, or raise FrameError."""
+        """Upscale uint16 or float `depth`, into `allocate(shape, dtype)` if given. May raise FrameError."""
         if depth.ndim != 2 or not (depth.dtype.kind == "f" or depth.dtype.str[1:] == "u2"):
             raise FrameError(UNSUPPORTED, f"depth is 2-D uint16 or float, not {depth.ndim}-D {depth.dtype}")
         scale, (height, width) = self.settings.scale, depth.shape

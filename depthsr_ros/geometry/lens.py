@@ -43,13 +43,13 @@ class Lens:
         is_fisheye = model in _FISHEYE_MODELS
         if not (is_fisheye or model in _BROWN_MODELS) or len(d) < 4 or any(d[4 if is_fisheye else 8 :]):
             raise ValueError(
-                f"the distortion model {camera.distortion_model[:40]!r} with {len(d)} terms is not supported; "
+                f"distortion model {camera.distortion_model[:40]!r} with {len(d)} terms is not supported; "
                 "rectify the depth first, or set input.rectification to rectified if it already is"
             )
         return cls(k[0], k[4], k[2], k[5], k[1], (d + (0.0,) * 8)[:8], is_fisheye)
 
     def rays(self, rows: np.ndarray, columns: np.ndarray, workers: Workers) -> np.ndarray:
-        """x/z and y/z at these pixel coordinates, as float32 (rows, 2, columns); NaN where no ray lands."""
+        """x/z and y/z at these pixels, as float32 (rows, 2, columns); NaN where no ray lands."""
         rays = np.empty((len(rows), 2, len(columns)), np.float32)
         y = (rows[:, None] - self.cy) / self.fy
         rays[:, 0] = (columns - self.cx) / self.fx

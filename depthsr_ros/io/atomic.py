@@ -42,7 +42,7 @@ def _check_vacant(target: Path, overwrite: bool) -> None:
 
 
 def _flush(draft: Path) -> None:
-    """Reach the disk before the rename does, or a power cut could leave an empty file under the final name."""
+    """Reach the disk before the rename does, or a power cut could leave a finished-looking stub."""
     for path in [draft, *draft.rglob("*")] if draft.is_dir() else [draft]:
         if path.is_file():
             with path.open("rb") as file:

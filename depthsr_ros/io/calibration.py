@@ -71,7 +71,7 @@ def _numbers(fields: dict, *names: str) -> list[float]:
     if name is None:
         return []
     entry = fields[name]
-    values = entry.get("data") if isinstance(entry, dict) else entry
+    values: Any = entry.get("data") if isinstance(entry, dict) else entry
     try:
         numbers = [float(value) for value in (values if isinstance(values, list) else [values])]
     except TypeError:

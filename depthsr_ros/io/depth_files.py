@@ -18,7 +18,7 @@ _MAX_FILE_BYTES = 16 * MAX_INPUT_PIXELS
 
 
 def read_depth(path: str | os.PathLike) -> np.ndarray:
-    """Return the file's values, unscaled, as 2-D uint16 or float32. ValueError names the file and the cause."""
+    """Return the values, unscaled, as 2-D uint16 or float32. ValueError names the file and the cause."""
     path = Path(path)
     try:
         if _suffix(path) == ".npy":
@@ -77,7 +77,8 @@ def _suffix(path: Path) -> str:
 
 def _read_npy(path: Path) -> np.ndarray:
     try:
-        stored = np.lib.format.open_memmap(path, mode="r")  # Reads the header alone, and never a pickle.
+        # Reads the header alone, and never a pickle.
+        stored: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     except OSError:
         raise
     except Exception:  # NumPy's header parser lets the tokeniser's and the compiler's errors through.
