@@ -23,7 +23,7 @@ def wall_with_a_hole():
 def bench(tmp_path):
     def run(*options):
         cv2.imwrite(str(tmp_path / "frame.png"), 5 * wall_with_a_hole())
-        common = ["--input.unit_m", "0.0002", "--seconds", "0.01", "--json", str(tmp_path / "speed.json")]
+        common = ["--input.unit_m", "0.0002", "--seconds", "0.02", "--json", str(tmp_path / "speed.json")]
         assert main(["bench", str(tmp_path / "frame.png"), *common, *options]) == 0
         _, *tables = json.loads((tmp_path / "speed.json").read_text())["tables"].values()
         return [row for table in tables for row in table]
@@ -109,3 +109,10 @@ def test_frames_of_two_sizes_are_refused(tmp_path, capsys):
         cv2.imwrite(str(tmp_path / name), frame)
     assert main(["bench", str(tmp_path)]) == 1
     assert "differ in size" in capsys.readouterr().err
+
+
+def test_the_live_section_measures_a_real_node(bench):
+    pytest.importorskip("rclpy")
+    rows = bench("--section", "live")
+    memory_mb = [row["value"] for row in rows if row["figure"] == "memory, MB"]
+    assert len(memory_mb) == 3 and min(memory_mb) > 50

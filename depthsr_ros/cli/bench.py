@@ -12,6 +12,7 @@ import cv2
 import numba
 import numpy as np
 
+from depthsr_ros.cli import bench_live
 from depthsr_ros.cli.options import read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.speed import commands, library
@@ -29,8 +30,10 @@ USUAL_SECTIONS = {
     "clouds": library.clouds,
     "decoding": library.decoding,
     "commands": commands.commands,
+    "live": bench_live.live,
 }
-SECTIONS_ON_REQUEST = ("training",)
+SLOW_SECTIONS = {"cold-start": bench_live.cold_start, "soak": bench_live.soak, "training": commands.training}
+SECTIONS = {**USUAL_SECTIONS, **SLOW_SECTIONS}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,11 +41,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("frames", nargs="?", type=Path, help="A depth file or a folder of them. Default: a simulated camera.")
     add(
         "--section",
-        choices=[*USUAL_SECTIONS, *SECTIONS_ON_REQUEST],
+        choices=SECTIONS,
         action="append",
-        help=f"Run only this one; may be repeated. Default: all but {', '.join(SECTIONS_ON_REQUEST)}.",
+        help=f"Run only this one; may be repeated. Default: all but {', '.join(SLOW_SECTIONS)}.",
     )
-    add("--seconds", type=float, default=1.0, metavar="N", help="Time each row for this long. Default: 1.")
+    add(
+        "--seconds",
+        type=float,
+        default=1.0,
+        metavar="N",
+        help="Time each row for this long, and the node for ten times as long. Default: 1.",
+    )
     add("--patches", type=int, default=1_000_000, metavar="N", help="To train on. Default: %(default)s.")
     add_report_arguments(parser, without=("scale", "dictionary"))
 
@@ -54,14 +63,13 @@ def run(arguments: argparse.Namespace) -> None:
     frames = read_frames(arguments.frames, settings.input.unit_m) if arguments.frames else simulated_frames()
     chosen = given_settings(arguments)
     chosen.pop("input.unit_m", None)  # The frames are millimetres by now.
-    bench = library.Bench(frames, chosen, arguments.seconds)
+    bench = library.Bench(frames, chosen, arguments.seconds, arguments.patches)
     cv2.setNumThreads(settings.threads)
-    sections = {**USUAL_SECTIONS, "training": lambda _: commands.training(arguments.patches)}
 
     def tables() -> Iterator[Table]:
         yield Table("Conditions", [_conditions(frames, settings.threads)])
         for name in dict.fromkeys(arguments.section or USUAL_SECTIONS):
-            yield from sections[name](bench)
+            yield from SECTIONS[name](bench)
 
     report(tables(), arguments, settings=chosen)
 

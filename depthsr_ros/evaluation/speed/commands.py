@@ -73,11 +73,12 @@ def commands(bench: Bench) -> Iterator[Table]:
     yield Table("depthsr upscale", rows)
 
 
-def training(patches: int) -> Iterator[Table]:
+def training(bench: Bench) -> Iterator[Table]:
     def cost(count: int) -> Cost:
         with tempfile.TemporaryDirectory(prefix="depthsr-bench-") as scratch:
             return run_depthsr("train", Path(scratch, "x4.npz"), "--scale", 4, "--patches", count)
 
+    patches = bench.training_patches
     # The long run goes first, so that compiling cannot flatter the ratio.
     long, short = cost(patches), cost(patches // 10)
     work = f"×4 on {patches:,} patches"

@@ -37,6 +37,7 @@ class Bench:
     """Settings by dotted name, for every row that does not set them itself."""
     seconds: float
     """How long each row is timed for, at least."""
+    training_patches: int
 
     def job(self, frames: Sequence[np.ndarray] = (), note: str = "", **changes: Any) -> Job:
         """The pipeline with `changes`, on `frames` or the bench's own."""
