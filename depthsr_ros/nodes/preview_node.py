@@ -1,0 +1,127 @@
+"""Colours the upscaler's input beside its output, for rviz and rqt."""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from rclpy.node import Node
+from sensor_msgs.msg import Image
+
+from depthsr_ros.declaration import Group, setting
+from depthsr_ros.evaluation.figures import colourise, depth_range
+from depthsr_ros.io.image_message import decode_image
+from depthsr_ros.nodes.camera_input import subscribe_to_depth
+from depthsr_ros.nodes.mailbox import Mailbox
+from depthsr_ros.nodes.parameters import declare_settings, follow_settings
+from depthsr_ros.nodes.spinning import spinning
+from depthsr_ros.nodes.startup import run_node
+from depthsr_ros.stream import RateLimit
+
+_INPUTS_REMEMBERED = 10
+_SAMPLES_PER_SIDE = 64
+
+
+@dataclass(frozen=True)
+class PreviewSettings(Group):
+    near_m: float = setting(0.0, "The depth drawn red, if far_m is set.", (0, 1000))
+    far_m: float = setting(0.0, "The depth drawn blue; 0 fits both ends to each frame.", (0, 1000))
+    max_rate_hz: float = setting(10.0, "Draw at most this many pictures a second; 0 means all.", (0, 1000))
+
+    def __post_init__(self) -> None:
+        if 0 < self.far_m <= self.near_m:
+            raise ValueError("far_m must be above near_m, or 0 to fit each frame")
+
+
+def side_by_side(before: np.ndarray, after: np.ndarray, settings: PreviewSettings) -> np.ndarray:
+    """BGR. `after` is in millimetres or metres; `before` may be in any unit, and gets the same colours."""
+    fitted = depth_range(_sample(after))
+    per_metre = 1 if after.dtype.kind == "f" else 1000
+    near, far = (settings.near_m * per_metre, settings.far_m * per_metre) if settings.far_m else fitted
+    gain = _median(before) / _median(after)
+    left = colourise(before, near * gain, far * gain)
+    left = cv2.resize(left, after.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return np.hstack([left, colourise(after, near, far)])
+
+
+def _sample(depth: np.ndarray) -> np.ndarray:
+    rows, columns = (np.linspace(0, side - 1, _SAMPLES_PER_SIDE).round().astype(int) for side in depth.shape)
+    return depth[np.ix_(rows, columns)]
+
+
+def _median(depth: np.ndarray) -> float:
+    sample = _sample(depth)
+    valid = sample[(sample > 0) & (sample < (np.inf if depth.dtype.kind == "f" else 0xFFFF))]
+    return float(np.median(valid)) if valid.size else 1.0
+
+
+class Preview:
+    def __init__(self, node: Node, bridge: Any) -> None:
+        self._node, self._bridge = node, bridge
+        self._configure(declare_settings(node, PreviewSettings(), changeable=True))
+        follow_settings(node, self._settings, self._configure)
+        self._inputs: deque[Any] = deque(maxlen=_INPUTS_REMEMBERED)
+        self._output: Any = None
+        self._pairs: Mailbox[tuple[Any, Any]] = Mailbox()
+        self._publisher = node.create_publisher(Image, "~/image", 2)
+        subscribe_to_depth(node, "image", self._on_input)
+        subscribe_to_depth(node, "depthsr/image", self._on_output)
+
+    def run(self) -> None:
+        while True:
+            before, after = self._pairs.take()
+            stamp_s = after.header.stamp.sec + 1e-9 * after.header.stamp.nanosec
+            if not (self._publisher.get_subscription_count() and self._rate_limit.admits(stamp_s)):
+                continue
+            try:
+                # cv_bridge reads the upscaler's packed rows, but not all that cameras send.
+                picture = side_by_side(
+                    decode_image(before), self._bridge.imgmsg_to_cv2(after), self._settings
+                )
+            except Exception as error:  # cv_bridge raises several kinds.
+                self._node.get_logger().warning(f"Skipped a frame: {error}", throttle_duration_sec=5.0)
+                continue
+            message = self._bridge.cv2_to_imgmsg(picture, "bgr8")
+            message.header = after.header
+            self._publisher.publish(message)
+
+    def _configure(self, settings: PreviewSettings) -> None:
+        self._settings, self._rate_limit = settings, RateLimit(settings.max_rate_hz)
+
+    def _on_input(self, message: Any) -> None:
+        self._inputs.appendleft(message)
+        self._pair()
+
+    def _on_output(self, message: Any) -> None:
+        self._output = message
+        self._pair()
+
+    def _pair(self) -> None:
+        """Either may arrive first."""
+        for message in self._inputs if self._output is not None else ():
+            if message.header.stamp == self._output.header.stamp:
+                self._pairs.put((message, self._output))
+                self._output = None
+                return
+
+
+def _serve(node: Node) -> None:
+    try:
+        from cv_bridge import CvBridge
+    except ImportError as error:
+        raise ValueError(f"this needs cv_bridge from ROS (ros-$ROS_DISTRO-cv-bridge): {error}") from None
+    preview = Preview(node, CvBridge())
+    with spinning(node):
+        preview.run()
+
+
+def main() -> int:
+    return run_node("depthsr_preview", _serve)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

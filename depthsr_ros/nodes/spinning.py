@@ -1,0 +1,66 @@
+"""Runs a node's callbacks in the background, which leaves the main thread for its work."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.service import Service
+from rclpy.waitable import Waitable
+
+
+class _PartExecutor(SingleThreadedExecutor):
+    """Runs either a node's services and events, or its subscriptions and timers.
+
+    A parameter change that loads a dictionary then holds up no frame. MultiThreadedExecutor would do
+    that too, but it rebuilds its wait set several times for every message.
+    """
+
+    def __init__(self, node: Node, services: bool) -> None:
+        super().__init__(context=node.context)
+        self._node, self._services = node, services
+
+    def get_nodes(self) -> list[Node]:
+        return [self._node]
+
+    def can_execute(self, entity: Any) -> bool:
+        return isinstance(entity, Service | Waitable) == self._services and super().can_execute(entity)
+
+
+@contextlib.contextmanager
+def spinning(node: Node) -> Iterator[None]:
+    """Run `node`'s callbacks while inside. An exception in one is raised here, in the main thread."""
+    stopping = threading.Event()
+    failures: list[Exception] = []
+
+    def spin(executor: SingleThreadedExecutor) -> None:
+        try:
+            while not stopping.is_set():
+                executor.spin_once()
+        except Exception as error:
+            if not stopping.is_set():
+                failures.append(error)
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    executors = _PartExecutor(node, services=False), _PartExecutor(node, services=True)
+    executors[0].add_node(node)  # The node wakes this one when it gains a subscription or a timer.
+    threads = [threading.Thread(target=spin, args=(executor,), daemon=True) for executor in executors]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    except KeyboardInterrupt:
+        if failures:
+            raise failures[0] from None
+        raise
+    finally:
+        stopping.set()
+        for executor in executors:
+            executor.shutdown()
+        for thread in threads:
+            thread.join()

@@ -1,0 +1,129 @@
+"""The live node. Callbacks only receive; the main thread upscales the newest frame and publishes it."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+import time
+from typing import Any
+
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo
+from threadpoolctl import threadpool_limits
+
+from depthsr_ros.io.errors import UNCALIBRATED, FrameError
+from depthsr_ros.io.image_message import decode_image
+from depthsr_ros.nodes.camera_input import info_name, subscribe_to_depth, subscribe_to_info
+from depthsr_ros.nodes.diagnostics import Diagnostics
+from depthsr_ros.nodes.mailbox import Mailbox
+from depthsr_ros.nodes.outputs import Outputs
+from depthsr_ros.nodes.parameters import declare_settings, follow_settings
+from depthsr_ros.nodes.spinning import spinning
+from depthsr_ros.nodes.startup import run_node
+from depthsr_ros.settings import Settings
+from depthsr_ros.stream import RateLimit, Stream
+
+_INFOS_REMEMBERED = 16
+_NEED_CALIBRATION = {"camera_info", "points"}
+
+
+class LiveUpscaler:
+    def __init__(self, node: Node) -> None:
+        self._log = node.get_logger()
+        self._topic = node.resolve_topic_name("image")
+        self._info_topic = node.resolve_topic_name(info_name(node, self._topic))
+        self._newest: Mailbox[tuple[Any, float]] = Mailbox()
+        self._infos: dict[tuple, CameraInfo] = {}
+        self._info_lock = threading.Lock()
+        settings = declare_settings(node, Settings(), changeable=True)
+        self._configure(settings)
+        follow_settings(node, settings, self._configure)
+
+        self._outputs = Outputs(node)
+        if looped := self._outputs.topics & {self._topic, self._info_topic}:
+            raise ValueError(f"{min(looped)} is both an input and an output; rename the node or the topic")
+        self._diagnostics = Diagnostics(node)
+        subscribe_to_info(node, self._topic, self._on_info)
+        self._diagnostics.watch(subscribe_to_depth(node, "image", self._on_image))
+        self._log.info(f"Upscaling {self._topic} by {settings.scale}.")
+
+    def run(self) -> None:
+        while True:
+            message, arrival_s = self._newest.take()
+            try:
+                self._process(message, arrival_s)
+            except FrameError as error:
+                self._diagnostics.failed(error.cause, str(error))
+            except Exception as error:  # Out of memory, say. The next frame may be fine.
+                self._diagnostics.failed("internal error", repr(error))
+
+    def _configure(self, settings: Settings) -> None:
+        """Build a new stream beside the one in use, and swap it in between two frames."""
+        # The rate limit is applied here, where it can spare a frame's upscaling as well as its cloud.
+        stream = Stream(settings.updated({"cloud.max_rate_hz": 0}), self._topic)
+        threadpool_limits(settings.threads)
+        with self._info_lock:
+            for info in self._infos.values():
+                stream.set_info(info)
+            self._active = stream, RateLimit(settings.cloud.max_rate_hz)
+
+    def _on_info(self, info: CameraInfo) -> None:
+        # Each distinct one is kept for the next stream, since it may never be sent again.
+        key = (info.width, info.height, info.binning_x, info.roi.width, info.roi.height, info.k.tobytes())
+        with self._info_lock:
+            self._infos.pop(key, None)
+            self._infos[key] = info
+            if len(self._infos) > _INFOS_REMEMBERED:
+                del self._infos[next(iter(self._infos))]
+            self._active[0].set_info(info)
+
+    def _on_image(self, message: Any) -> None:
+        self._diagnostics.received(message.header.frame_id)
+        if self._newest.put((message, time.monotonic())):
+            self._diagnostics.skipped("newer frame")
+
+    def _process(self, message: Any, arrival_s: float) -> None:
+        stream, cloud_rate = self._active
+        stamp_s = message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
+        wanted = self._outputs.subscribed()
+        if not wanted:
+            return self._diagnostics.skipped("no subscriber", "idle: no output has a subscriber")
+        if "points" in wanted and not cloud_rate.admits(stamp_s):
+            wanted.remove("points")
+            if not wanted:
+                return self._diagnostics.skipped("cloud rate limit")
+
+        frame = stream.process(decode_image(message), stamp_s, self._outputs.allocate_depth)
+        for notice in frame.notices:
+            self._log.info(f"{self._topic}: {notice}.")
+        problem = ""
+        if frame.camera is None:
+            problem = (
+                f"no cloud, for want of a usable camera_info on {self._info_topic}: {frame.camera_problem}"
+            )
+            if wanted <= _NEED_CALIBRATION:
+                raise FrameError(UNCALIBRATED, problem)
+        try:
+            self._outputs.publish(wanted, frame, message.header, not stream.settings.cloud.organised)
+        except FrameError as error:
+            if wanted == {"points"}:
+                raise
+            problem = f"no cloud: {error}"
+        self._diagnostics.published(time.monotonic() - arrival_s, frame.filled_share, problem)
+
+
+def _serve(node: Node) -> None:
+    upscaler = LiveUpscaler(node)
+    gc.freeze()  # A full collection of the compiler's objects would cost several frames.
+    sys.setswitchinterval(0.001)  # So would waiting for the GIL while a parameter change loads kernels.
+    with spinning(node):
+        upscaler.run()
+
+
+def main() -> int:
+    return run_node("depthsr", _serve)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
