@@ -9,7 +9,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
 from depthsr_ros.io.bag_storage import NewTopic
-from depthsr_ros.io.errors import FrameError
+from depthsr_ros.io.errors import MALFORMED, FrameError
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -43,4 +43,4 @@ class Codec:
             definition = self._store.get_msgdef(kind)
             return definition.deserialize_ros1(data, 0, definition.cls, self._store)[0]
         except (SerdeError, struct.error, ValueError, IndexError, TypeError) as error:
-            raise FrameError("damaged message", f"a message is not a valid {kind}") from error
+            raise FrameError(MALFORMED, f"a message is not a valid {kind}") from error

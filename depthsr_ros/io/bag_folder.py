@@ -14,11 +14,10 @@ import zstandard
 
 from depthsr_ros.io import bag_metadata
 from depthsr_ros.io.bag_mcap import McapFile
+from depthsr_ros.io.bag_paths import METADATA_FILE, METADATA_KEY
 from depthsr_ros.io.bag_sqlite import SqliteFile
 from depthsr_ros.io.bag_storage import Addition, Record, Storage, Topic, reading
 
-METADATA_FILE = "metadata.yaml"
-_ROOT_KEY = "rosbag2_bagfile_information"
 _STORAGES: dict[str, type[SqliteFile | McapFile]] = {"sqlite3": SqliteFile, "mcap": McapFile}
 _ZSTD_LEVEL = 1  # rosbag2's
 
@@ -35,7 +34,7 @@ class BagFolder:
             raise ValueError(f"{path} has no {METADATA_FILE}, so it was cut off; `ros2 bag reindex` mends it")
         with reading(metadata):
             self._metadata_text = metadata.read_bytes()
-            information = bag_metadata.load(self._metadata_text)[_ROOT_KEY]
+            information = bag_metadata.load(self._metadata_text)[METADATA_KEY]
             self._version = int(information["version"])
             self._files = [path / PurePosixPath(name).name for name in information["relative_file_paths"]]
             storage = str(information["storage_identifier"])
@@ -69,9 +68,8 @@ class BagFolder:
                 for record in storage.records(topics):
                     yield self._decompressed(record)
 
-    def copy(self, target: Path, addition: Addition, name: str = "") -> Counter[str]:
-        """`name` is what the folder `target` will be called in the end."""
-        target.mkdir(exist_ok=True)
+    def copy(self, target: Path, addition: Addition) -> Counter[str]:
+        target.mkdir()
         if self._mode == "message":
             addition = self._compressing(addition)
         added = [self._copy_file(file, target / file.name, addition) for file in self._files]
@@ -79,12 +77,12 @@ class BagFolder:
         total: Counter[str] = sum(added, Counter())
         with reading(self._path / METADATA_FILE):
             document = bag_metadata.load(self._metadata_text)
-            information = document[_ROOT_KEY]
+            information = document[METADATA_KEY]
             bag_metadata.add_topics(information, addition.topics, total)
             for entry, counts in zip(information.get("files", []), added, strict=False):
                 entry["message_count"] += counts.total()
         # Before version 4, paths began with the folder's own name.
-        prefix = f"{name or target.name}/" if self._version < 4 else ""
+        prefix = f"{target.name}/" if self._version < 4 else ""
         information["relative_file_paths"] = [prefix + file.name for file in self._files]
         (target / METADATA_FILE).write_text(bag_metadata.dump(document), encoding="utf-8")
         return total

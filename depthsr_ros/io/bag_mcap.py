@@ -67,7 +67,8 @@ class McapFile:
                 yield Record(channel.topic, message.log_time, message.data)
 
     def copy(self, target: Path, addition: Addition) -> Counter[str]:
-        compression = CompressionType[(max(self._compressions, default="") or "none").upper()]
+        in_use = (kind for kind in CompressionType if kind.name.lower() in self._compressions)
+        compression = next(in_use, CompressionType.NONE)
         with target.open("wb") as file:
             # As in rosbag2, plain chunks go without a checksum, which would cost as much as writing them.
             writer = Writer(file, compression=compression, enable_crcs=compression != CompressionType.NONE)
@@ -81,7 +82,8 @@ class McapFile:
 
     def _scan(self) -> Iterator[McapRecord]:
         """Every record in file order, each schema and channel once and before whatever refers to it."""
-        schemas, channels = {0}, set()  # Schema 0 stands for none.
+        schemas = {0}  # 0 stands for none.
+        channels: set[int] = set()
         with reading(self._shown_as), self._path.open("rb") as file:
             for record in StreamReader(file, validate_crcs=True).records:
                 if isinstance(record, Schema | Channel):
@@ -98,7 +100,9 @@ class McapFile:
     def _copy_records(self, writer: Writer, addition: Addition) -> Counter[str]:
         added: Counter[str] = Counter()
         new = _register(writer, addition.topics)
-        schema_ids, channel_ids, topics, metadata = {0: 0}, {}, {}, []
+        schema_ids, metadata = {0: 0}, []
+        channel_ids: dict[int, int] = {}
+        topics: dict[int, str] = {}
         for record in self._scan():
             if isinstance(record, Message):
                 times = {"log_time": record.log_time, "publish_time": record.publish_time}

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from depthsr_ros.io.bag_codec import Codec
-from depthsr_ros.io.bag_folder import METADATA_FILE, BagFolder
+from depthsr_ros.io.bag_folder import BagFolder
 from depthsr_ros.io.bag_mcap import McapFile
+from depthsr_ros.io.bag_paths import is_bag
 from depthsr_ros.io.bag_ros1 import Ros1Bag
 from depthsr_ros.io.bag_sqlite import SqliteFile
 from depthsr_ros.io.bag_storage import Record, Storage
@@ -24,22 +25,7 @@ _FILE_KINDS: dict[str, type[Ros1Bag | SqliteFile | McapFile]] = {
     ".db3": SqliteFile,
     ".mcap": McapFile,
 }
-_ROSBAG2_FILES = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 _SAMPLE_SIZE = 8  # A driver's first frames can be empty.
-
-
-def is_bag(path: str | os.PathLike[str]) -> bool:
-    """Whether `path` is meant as a bag, whole or not, rather than as an image or a folder of images."""
-    path = Path(path)
-    if path.is_dir():
-        return any(entry.name.endswith(_ROSBAG2_FILES) for entry in path.iterdir()) or _has_metadata(path)
-    return path.suffix.lower() in _FILE_KINDS
-
-
-def _has_metadata(folder: Path) -> bool:
-    # Folders of images have files of this name too.
-    metadata = folder / METADATA_FILE
-    return metadata.is_file() and b"rosbag2_bagfile_information" in metadata.read_bytes()
 
 
 class DepthBag:
@@ -61,7 +47,7 @@ class DepthBag:
             self.info_topic = find_info_topic(self.path, self.topics, self.image_topic, info_topic)
             self.frame_count = self.topics[self.image_topic].message_count
             self.unit_m = self._recorded_unit_m()
-            """Metres per count where the bag states it and it is not a millimetre; else 0, as input.unit_m."""
+            """For input.unit_m: metres per count where the bag states other than millimetres, else 0."""
         except BaseException:
             self.close()
             raise

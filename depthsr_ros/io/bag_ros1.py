@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import lz4.frame
 from rosbags.interfaces import Connection
@@ -24,12 +25,23 @@ _compress_for_roslz4 = partial(
 )
 
 
+class _Position(NamedTuple):
+    """An entry of rosbags' index, whose own compare by time alone and so shuffle messages of one instant."""
+
+    time: int
+    chunk_pos: int
+    offset: int
+
+
 class Ros1Bag:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._reader = Reader(path)
         with reading(path):
             self._reader.open()
+        indexes: dict[int, Any] = self._reader.indexes
+        for connection_id, entries in indexes.items():
+            indexes[connection_id] = sorted(map(_Position._make, entries))
 
     def topics(self) -> dict[str, Topic]:
         return {name: Topic(info.msgtype or "", info.msgcount) for name, info in self._reader.topics.items()}

@@ -1,0 +1,93 @@
+"""`depthsr upscale IN OUT`."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+from pathlib import Path
+
+from depthsr_ros.cli.options import add_settings, read_settings
+from depthsr_ros.conversion.job import Job, Tally
+from depthsr_ros.conversion.parameters import settings_from_files
+from depthsr_ros.io.bag_paths import is_bag
+from depthsr_ros.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="IN", type=Path, help="A rosbag2, a ROS 1 .bag, an image or a folder of images.")
+    add("target", metavar="OUT", type=Path, help="Where to write the result, which is of the same kind.")
+    add("--points", action="store_true", help="Add clouds: a topic in a bag, otherwise PLY files.")
+    add("--mask", action="store_true", help="Add masks: 255 measured, 128 filled in, 0 no depth.")
+    add("--overwrite", action="store_true", help="Replace OUT, once the new one is complete.")
+    add("--topic", default="", help="The bag's depth topic, if it has several.")
+    add("--info-topic", default="", help="The bag's camera_info topic, if it is not beside the depth topic.")
+    add(
+        "--intrinsics",
+        nargs=4,
+        type=float,
+        metavar=("FX", "FY", "CX", "CY"),
+        help="The input's pinhole calibration in pixels, used instead of camera_info.",
+    )
+    add(
+        "--params-file",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="A ROS parameter file for the node. Later files win, and options win over files.",
+    )
+    add(
+        "--node",
+        default="depthsr",
+        help="The node's name in parameter files and in the new topics' names. Default: depthsr.",
+    )
+    add_settings(parser, Settings)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    job = Job(
+        arguments.source,
+        arguments.target,
+        read_settings(arguments, settings_from_files(arguments.params_file, arguments.node)),
+        points=arguments.points,
+        mask=arguments.mask,
+        overwrite=arguments.overwrite,
+        intrinsics=arguments.intrinsics and tuple(arguments.intrinsics),
+        topic=arguments.topic,
+        info_topic=arguments.info_topic,
+        node=arguments.node,
+    )
+    # Being terminated would otherwise leave gigabytes of unfinished output in a hidden folder.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        tally = _convert(job)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    _print_summary(job, tally)
+
+
+def _convert(job: Job) -> Tally:
+    if not job.source.exists():
+        raise ValueError(f"{job.source} does not exist")
+    # Imported here, because bags and images each need libraries that the other does without.
+    if is_bag(job.source):
+        from depthsr_ros.conversion.bags import convert_bag
+
+        return convert_bag(job)
+    from depthsr_ros.conversion.files import convert_folder, convert_image
+
+    return convert_folder(job) if job.source.is_dir() else convert_image(job)
+
+
+def _print_summary(job: Job, tally: Tally) -> None:
+    for cause, count in tally.skipped.items():
+        print(f"Skipped {count} ({cause}), first: {tally.examples[cause]}")
+    clouds = f", {_counted(tally.clouds, 'cloud')}" if job.points else ""
+    print(
+        f"{job.target}: {_counted(tally.written, 'frame')} written, {tally.skipped.total()} skipped{clouds}"
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Upscaling of recordings: bags, images and folders of images."""

@@ -1,0 +1,122 @@
+"""One depth image, or a folder of them. Files keep their unit, so that what read the old reads the new."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter, deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from depthsr_ros.conversion.frames import FrameProcessor
+from depthsr_ros.conversion.job import Job, Tally
+from depthsr_ros.conversion.output import MASK_FOLDER, guarded_output
+from depthsr_ros.io.depth_files import DEPTH_SUFFIXES, list_depth_files, read_depth, write_depth
+from depthsr_ros.io.errors import UNCALIBRATED, FrameError
+from depthsr_ros.io.ply import write_ply
+from depthsr_ros.stream import Frame
+
+_UNREADABLE = "unreadable file"
+_SATURATED = 0xFFFF
+
+
+class _Targets(NamedTuple):
+    depth: Path
+    points: Path | None
+    mask: Path | None
+
+
+def convert_image(job: Job) -> Tally:
+    target = job.target
+    if target.suffix.lower() not in DEPTH_SUFFIXES:
+        raise ValueError(f"the output for one image ends in {', '.join(DEPTH_SUFFIXES)}, unlike {target}")
+    with ExitStack() as drafts:
+        targets = _Targets(
+            drafts.enter_context(guarded_output(job, target)),
+            drafts.enter_context(guarded_output(job, target.with_suffix(".ply"))) if job.points else None,
+            drafts.enter_context(guarded_output(job, target.with_suffix(".mask.png"))) if job.mask else None,
+        )
+        return _convert(job, {job.source: targets})
+
+
+def convert_folder(job: Job) -> Tally:
+    sources = list_depth_files(job.source)
+    stem, count = Counter(source.stem for source in sources).most_common(1)[0]
+    if count > 1 and (job.points or job.mask):
+        raise ValueError(f"{count} images in {job.source} are called {stem}, and would share a cloud or mask")
+    with guarded_output(job, job.target) as draft:
+        (draft / MASK_FOLDER if job.mask else draft).mkdir(parents=True)
+        targets = {
+            source: _Targets(
+                draft / source.name,
+                draft / f"{source.stem}.ply" if job.points else None,
+                draft / MASK_FOLDER / f"{source.stem}.png" if job.mask else None,
+            )
+            for source in sources
+        }
+        return _convert(job, targets)
+
+
+def _convert(job: Job, targets: dict[Path, _Targets]) -> Tally:
+    if job.points and not job.has_calibration:
+        raise ValueError("a cloud needs --intrinsics FX FY CX CY, or a file as --input.calibration")
+    # Files have no times to limit a rate by.
+    job = dataclasses.replace(job, settings=job.settings.updated({"cloud.max_rate_hz": 0}))
+    unit_m, threads = job.settings.input.unit_m, job.settings.threads
+    # Compressing a PNG takes several times as long as upscaling it, so that is what the threads do.
+    writing: deque[Future[None]] = deque()
+    with FrameProcessor(job, len(targets)) as frames, ThreadPoolExecutor(threads) as pool:
+        for source, target in targets.items():
+            with frames.counted():
+                depth = _read(source)
+                frame, cloud = _process(frames, source, _as_float(depth) if unit_m else depth)
+                if job.points and cloud is None:
+                    raise FrameError(UNCALIBRATED, f"{source}: {frame.camera_problem}")
+                writing.append(pool.submit(_write, target, frame, cloud, depth.dtype, unit_m))
+            if len(writing) > threads:
+                writing.popleft().result()
+        for write in writing:
+            write.result()
+    return frames.tally
+
+
+def _read(source: Path) -> np.ndarray:
+    try:
+        return read_depth(source)
+    except ValueError as error:
+        raise FrameError(_UNREADABLE, str(error)) from None
+
+
+def _process(frames: FrameProcessor, source: Path, depth: np.ndarray) -> tuple[Frame, np.ndarray | None]:
+    try:
+        return frames.process(depth)
+    except FrameError as error:
+        raise FrameError(error.cause, f"{source}: {error}") from None
+
+
+def _write(target: _Targets, frame: Frame, cloud: np.ndarray | None, dtype: np.dtype, unit_m: float) -> None:
+    write_depth(target.depth, _in_unit(frame.depth, unit_m, dtype) if unit_m else frame.depth)
+    if target.points and cloud is not None:
+        write_ply(target.points, cloud)
+    if target.mask:
+        target.mask.write_bytes(cv2.imencode(".png", frame.mask)[1].data)
+
+
+def _as_float(depth: np.ndarray) -> np.ndarray:
+    """A stream rounds integers to millimetres, which would lose the steps of a finer unit."""
+    if depth.dtype.kind == "f":
+        return depth
+    return np.where(depth == _SATURATED, np.float32(np.nan), depth)
+
+
+def _in_unit(metres: np.ndarray, unit_m: float, dtype: np.dtype) -> np.ndarray:
+    counts = metres / np.float32(unit_m)
+    if dtype.kind == "f":
+        return counts
+    np.rint(counts, out=counts)
+    counts[~(counts < _SATURATED)] = 0
+    return counts.astype(np.uint16)

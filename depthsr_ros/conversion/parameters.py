@@ -1,0 +1,24 @@
+"""Settings from the live node's parameter files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from depthsr_ros.io.parameter_file import read_parameters
+from depthsr_ros.settings import Settings
+
+_LIVE_ONLY = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+def settings_from_files(paths: Iterable[Path], node: str) -> Settings:
+    """Later files win. What only a live node has is ignored; any other unknown name raises ValueError."""
+    settings = Settings()
+    for path in paths:
+        parameters = read_parameters(path, node)
+        offline = {name: value for name, value in parameters.items() if name.split(".")[0] not in _LIVE_ONLY}
+        try:
+            settings = settings.updated(offline)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+    return settings
