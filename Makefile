@@ -32,5 +32,5 @@ test: setup
 $(READY): setup.py pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) $(if $(OTHER_FLAVOUR),--clear) $(VENV)
 	@touch $(VENV)/.flavour-$(FLAVOUR)
-	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(PACKAGES)
+	$(VENV)/bin/python -m pip install -qq --disable-pip-version-check $(PACKAGES)
 	@touch $@
