@@ -95,7 +95,7 @@ def _project_row(
     for column in range(z.size):
         x = x0[column] + share * (x1[column] - x0[column])
         y = y0[column] + share * (y1[column] - y0[column])
-        value = z[column]
+        value = np.float32(z[column])
         metres = value * unit_m if (value >= near) & (value <= far) & (x == x) else np.float32(np.nan)
         first = np.uint64(3 * column)  # Unsigned, or numba tests each index for wrapping.
         points[first] = x * metres
@@ -104,14 +104,21 @@ def _project_row(
 
 
 @kernel
-def _keep_valid(row_points: np.ndarray) -> int:
-    """Move the valid points to the front, and count them."""
+def _count_valid(row_points: np.ndarray) -> int:
+    coordinates = 0
+    for index in range(row_points.size):
+        coordinates += row_points[index] == row_points[index]
+    return coordinates // 3
+
+
+@kernel
+def _copy_valid(row_points: np.ndarray, points: np.ndarray) -> None:
     kept = 0
     for column in range(row_points.size // 3):
-        for axis in range(3):
-            row_points[np.uint64(3 * kept + axis)] = row_points[np.uint64(3 * column + axis)]
-        kept += row_points[np.uint64(3 * column + 2)] > 0
-    return kept
+        if row_points[np.uint64(3 * column + 2)] > 0:
+            for axis in range(3):
+                points[np.uint64(kept + axis)] = row_points[np.uint64(3 * column + axis)]
+            kept += 3
 
 
 @kernel
@@ -130,29 +137,22 @@ def _project_rows(
 ) -> None:
     """Fill flat `points`. A compact cloud takes two calls: one without points counts into `starts`."""
     columns = rays.shape[2]
-    z = np.empty(columns, np.float32)
+    chosen = np.empty(columns, depth.dtype)
     scratch = np.empty(3 * columns, np.float32)
     for row in range(start, stop):
-        pixels = depth[row * stride]
-        if stride == 1:
-            for column in range(columns):
-                z[column] = pixels[column]
-        else:
-            for column in range(columns):
-                z[column] = pixels[np.uint64(column * stride)]
-        if omit.size:
-            scale = depth.shape[0] // omit.shape[0]
-            _blank_omitted(omit[row * stride // scale], scale, stride, z)
+        pixels, row_rays = depth[row * stride], rays[row // spacing :]
         share = np.float32(row % spacing / spacing)
-        _project_row(
-            z, rays[row // spacing :], share, limits, points[3 * columns * row :] if organised else scratch
-        )
-        if organised:
-            continue
-        kept = _keep_valid(scratch)
-        if points.size:
-            destination = points[3 * starts[row] :]
-            for index in range(3 * kept):
-                destination[index] = scratch[index]
+        row_points = points[3 * columns * row :] if organised else scratch
+        if stride == 1 and not omit.size:
+            _project_row(pixels, row_rays, share, limits, row_points)
         else:
-            starts[row + 1] = kept
+            for column in range(columns):
+                chosen[column] = pixels[np.uint64(column * stride)]
+            if omit.size:
+                scale = depth.shape[0] // omit.shape[0]
+                _blank_omitted(omit[row * stride // scale], scale, stride, chosen)
+            _project_row(chosen, row_rays, share, limits, row_points)
+        if not organised and points.size:
+            _copy_valid(scratch, points[3 * starts[row] :])
+        elif not organised:
+            starts[row + 1] = _count_valid(scratch)
