@@ -17,8 +17,8 @@ Allocate = Callable[[tuple[int, ...], Any], np.ndarray]
 
 MAX_CLOUD_POINTS = 40_000_000
 # Rays are tabled for some rows only and blended between them, so that the table stays in the cache. A
-# pinhole's are linear and need two rows. Behind a lens, rows this far apart in y/z err by micrometres.
-_TABLE_SPACING = 1 / 500
+# pinhole's are linear and need two rows. Behind a lens, rows this far apart in y/z err by under 0.1 mm.
+_TABLE_SPACING = 1 / 250
 _NEAREST, _FARTHEST = 1e-20, 1e20  # These keep 0 and Inf out of a cloud that has no range limits.
 _NO_PIXELS = np.zeros((0, 0), np.bool_)
 _NO_POINTS = np.zeros(0, np.float32)
