@@ -289,7 +289,8 @@ def test_without_calibration_depth_flows_and_the_reason_is_given(tmp_path, capsy
 def test_a_parameter_file_shapes_the_cloud_and_options_override_it(tmp_path):
     parameters = tmp_path / "nav.yaml"
     parameters.write_text(
-        "/**:\n  ros__parameters:\n    use_sim_time: true\n    scale: 4\n    input.unit_m: 5e-4\n"
+        "/**:\n  ros__parameters:\n    use_sim_time: true\n    image_transport: compressedDepth\n"
+        "    scale: 4\n    input.unit_m: 5e-4\n"
         "    qos_overrides: {/depthsr/image: {publisher: {depth: 1}}}\n"
         "    cloud: {organised: false, max_rate_hz: 10, max_range_m: 0.75}\n"
     )
@@ -357,6 +358,27 @@ def test_ros_reads_the_new_messages(tmp_path):
         (axis, 4 * index, msg.PointField.FLOAT32) for index, axis in enumerate("xyz")
     ]
     assert len(cloud.data) == cloud.row_step * cloud.height == 12 * 4 * WIDTH * HEIGHT
+
+
+def test_the_new_messages_equal_the_live_nodes(tmp_path):
+    node_rig = pytest.importorskip("node_rig")
+    from rclpy.serialization import deserialize_message
+
+    depth = depth_frame() + np.random.default_rng(0).integers(9, size=(HEIGHT, WIDTH), dtype=np.uint16)
+    depth[18:20, 24:26] = 0
+    source = write_humble(tmp_path / "in", [ros2.info(0), ros2.image(0, depth)])
+    options = ["--points", "--mask", "--scale", 3, "--input.unit_m", 0.0005]
+    recorded = {
+        entry.topic: entry.data for entry in read_entries(upscale(source, tmp_path / "out", *options))
+    }
+    with node_rig.Rig() as rig:
+        rig.upscaler({"scale": 3, "input.unit_m": 0.0005})
+        camera = node_rig.Camera(rig, info=node_rig.info_for(HEIGHT, WIDTH, FOCAL))
+        live = rig.connect(camera, rig.listen(node_rig.OUTPUTS), depth)
+    for name, kind in node_rig.OUTPUTS.items():
+        offline = deserialize_message(recorded[f"/depthsr/{name}"], kind)
+        offline.header.stamp = live[name].header.stamp
+        assert offline == live[name], name
 
 
 def test_the_two_spot_bags_give_the_same_depth(tmp_path, shared_data):

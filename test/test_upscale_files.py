@@ -1,8 +1,14 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
+import yaml
 
 from depthsr_ros.cli.main import main
 from depthsr_ros.io.depth_files import list_depth_files, read_depth, write_depth
+from depthsr_ros.settings import Settings
 from depthsr_ros.upscaler import Upscaler
 
 cv2 = pytest.importorskip("cv2")
@@ -118,3 +124,26 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, monkeypatch, capsy
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_only_bags_need_the_bag_libraries(tmp_path, folder):
+    script = (
+        "import sys; sys.modules['rosbags'] = None; from depthsr_ros.cli.main import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", script, "upscale"]
+    assert b"7 frames written" in subprocess.check_output([*command, folder, tmp_path / "out"], timeout=300)
+    (tmp_path / "in.bag").touch()
+    done = subprocess.run(
+        [*command, tmp_path / "in.bag", tmp_path / "out.bag"], capture_output=True, text=True, timeout=300
+    )
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "extras 'bags'" in line
+
+
+@pytest.mark.parametrize("preset", ["nav2", "moveit", "rtabmap"])
+def test_the_nodes_presets_are_read(tmp_path, folder, preset):
+    path = Path(__file__).parents[1] / "config" / f"{preset}.yaml"
+    (section,) = yaml.safe_load(path.read_text()).values()
+    assert upscale(folder / "1305.0.png", tmp_path / "out.png", "--params-file", path) == 0
+    expected = Upscaler(Settings().updated(section["ros__parameters"]))(scene())
+    np.testing.assert_array_equal(read_depth(tmp_path / "out.png"), expected.depth)

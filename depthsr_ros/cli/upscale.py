@@ -62,6 +62,8 @@ def run(arguments: argparse.Namespace) -> None:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         tally = _convert(job)
+    except ModuleNotFoundError as error:
+        raise ValueError(f"{error}; install depthsr_ros with its extras 'bags' and 'opencv'") from error
     finally:
         signal.signal(signal.SIGTERM, previous)
     _print_summary(job, tally)

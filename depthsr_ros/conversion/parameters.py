@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from depthsr_ros.io.parameter_file import read_parameters
+from depthsr_ros.io.parameter_file import BUILT_IN_PARAMETERS, read_parameters
 from depthsr_ros.settings import Settings
 
-_LIVE_ONLY = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_LIVE_ONLY = (*BUILT_IN_PARAMETERS, "image_transport")
 
 
 def settings_from_files(paths: Iterable[Path], node: str) -> Settings:

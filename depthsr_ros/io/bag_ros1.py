@@ -39,6 +39,9 @@ class Ros1Bag:
         self._reader = Reader(path)
         with reading(path):
             self._reader.open()
+            if self._reader.message_count != sum(each.msgcount for each in self._reader.connections):
+                self.close()
+                raise LookupError("its index leaves messages out")
         indexes: dict[int, Any] = self._reader.indexes
         for connection_id, entries in indexes.items():
             indexes[connection_id] = sorted(map(_Position._make, entries))
@@ -54,7 +57,8 @@ class Ros1Bag:
     def copy(self, target: Path, addition: Addition) -> Counter[str]:
         added: Counter[str] = Counter()
         with self._writer(target) as writer:
-            copies = self._copy_connections(writer)
+            with reading(self._path):
+                copies = self._copy_connections(writer)
             new = {
                 topic.name: writer.add_connection(
                     topic.name, topic.type, msgdef=topic.definition, md5sum=topic.digest, latching=0

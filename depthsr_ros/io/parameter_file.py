@@ -10,6 +10,9 @@ from typing import Any
 
 import yaml
 
+BUILT_IN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+"""The parameters, and groups of them, that ROS gives every node."""
+
 _PARAMETERS_KEY = "ros__parameters"
 # The spellings that ROS takes. PyYAML's own differ: it reads 1e-3 as text, and 1:30 as 90.
 _BOOLEANS = {
