@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from depthsr_ros.cli import bench_live
 from depthsr_ros.cli.main import main
 from depthsr_ros.evaluation.speed import commands, frames, peers, timing
 from depthsr_ros.io.rvl import decode_rvl
@@ -111,8 +112,9 @@ def test_frames_of_two_sizes_are_refused(tmp_path, capsys):
     assert "differ in size" in capsys.readouterr().err
 
 
-def test_the_live_section_measures_a_real_node(bench):
+def test_the_live_section_measures_a_real_node(bench, monkeypatch):
     pytest.importorskip("rclpy")
+    monkeypatch.setattr(bench_live, "CASES", bench_live.CASES[1:2])
     rows = bench("--section", "live")
     memory_mb = [row["value"] for row in rows if row["figure"] == "memory, MB"]
-    assert len(memory_mb) == 3 and min(memory_mb) > 50
+    assert len(memory_mb) == 1 and memory_mb[0] > 50

@@ -22,7 +22,7 @@ SOAK_FRAMES = 10_000
 DELIVERED_PERCENT = Target("≥", 99)
 MEMORY_MB = Target("≤", 400)
 # Name, changes to the settings, whether the camera has our DDS profile, and the bound on p99 in ms.
-CASES = (
+CASES: tuple[tuple[str, dict[str, Any], bool, Target | None], ...] = (
     ("×2, full cloud, camera with default DDS", {}, False, Target("≤", 33)),
     ("×2, full cloud, camera with our profile", {}, True, Target("≤", 20)),
     ("×4, cloud at stride 2", {"scale": 4, "cloud.stride": 2}, True, None),
