@@ -13,7 +13,7 @@ KILTED_WHEELS = [
     "ros-std-srvs==5.5.1",
 ]
 
-here = Path(__file__).parent
+here = Path(__file__).resolve().parent  # colcon --symlink-install runs a link to this file from elsewhere.
 manifest = ElementTree.parse(here / "package.xml").getroot()
 
 
