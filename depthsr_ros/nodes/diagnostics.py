@@ -63,6 +63,11 @@ class Diagnostics:
         self._statistics.published(latency_s, filled_share)
         self._outcome = (DiagnosticStatus.WARN, problem) if problem else (DiagnosticStatus.OK, "publishing")
 
+    def notice(self, text: str) -> None:
+        """Log `text`, unless it was logged lately: every parameter change brings the same ones again."""
+        if self._is_due(text, _STATE_LOG_PERIOD_S):
+            self._node.get_logger().info(text)
+
     def _report(self, images: AdaptiveSubscription) -> None:
         now_s = time.monotonic()
         silent = now_s - self._last_arrival_s > _PATIENCE_S
@@ -115,10 +120,14 @@ class Diagnostics:
         return f"remap 'image' to one of these {'depth' if likely else 'image'} topics: {listed}"
 
     def _warn(self, key: str, text: str, period_s: float) -> None:
+        if self._is_due(key, period_s):
+            self._node.get_logger().warning(text)
+
+    def _is_due(self, key: str, period_s: float) -> bool:
         # rclpy throttles by call site, so one cause would hide another.
         with self._log_lock:
             now_s = time.monotonic()
             self._quiet_until_s = {old: end_s for old, end_s in self._quiet_until_s.items() if end_s > now_s}
-            if key not in self._quiet_until_s:
-                self._quiet_until_s[key] = now_s + period_s
-                self._node.get_logger().warning(text)
+            due = key not in self._quiet_until_s
+            self._quiet_until_s.setdefault(key, now_s + period_s)
+            return due

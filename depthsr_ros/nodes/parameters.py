@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from depthsr_ros.declaration import Declaration, G
+from depthsr_ros.io.parameter_file import BUILT_IN_PARAMETERS
 
 
 def declare_settings(node: Node, defaults: G, *, changeable: bool = False) -> G:
@@ -19,7 +20,7 @@ def declare_settings(node: Node, defaults: G, *, changeable: bool = False) -> G:
     declared = defaults.declarations()
     given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
     for name in sorted(given.keys() - declared.keys()):
-        if name.split(".")[0] not in ("use_sim_time", "start_type_description_service", "qos_overrides"):
+        if name.split(".")[0] not in BUILT_IN_PARAMETERS:
             _warn_of_unknown(node, defaults, name)
     settings = defaults.updated({name: value for name, value in given.items() if name in declared})
     for name, value in settings.values().items():

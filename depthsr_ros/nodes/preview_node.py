@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -12,29 +11,18 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
-from depthsr_ros.declaration import Group, setting
 from depthsr_ros.evaluation.figures import colourise, depth_range
 from depthsr_ros.io.image_message import decode_image
 from depthsr_ros.nodes.camera_input import subscribe_to_depth
 from depthsr_ros.nodes.mailbox import Mailbox
 from depthsr_ros.nodes.parameters import declare_settings, follow_settings
+from depthsr_ros.nodes.settings import PreviewSettings
 from depthsr_ros.nodes.spinning import spinning
 from depthsr_ros.nodes.startup import run_node
 from depthsr_ros.stream import RateLimit
 
 _INPUTS_REMEMBERED = 10
 _SAMPLES_PER_SIDE = 64
-
-
-@dataclass(frozen=True)
-class PreviewSettings(Group):
-    near_m: float = setting(0.0, "The depth drawn red, if far_m is set.", (0, 1000))
-    far_m: float = setting(0.0, "The depth drawn blue; 0 fits both ends to each frame.", (0, 1000))
-    max_rate_hz: float = setting(10.0, "Draw at most this many pictures a second; 0 means all.", (0, 1000))
-
-    def __post_init__(self) -> None:
-        if 0 < self.far_m <= self.near_m:
-            raise ValueError("far_m must be above near_m, or 0 to fit each frame")
 
 
 def side_by_side(before: np.ndarray, after: np.ndarray, settings: PreviewSettings) -> np.ndarray:

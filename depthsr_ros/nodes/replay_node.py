@@ -20,8 +20,8 @@ from sensor_msgs.msg import CameraInfo
 from depthsr_ros.io.bag_reader import DepthBag, is_bag
 from depthsr_ros.nodes.camera_input import info_name, is_remapped
 from depthsr_ros.nodes.parameters import declare_settings
-from depthsr_ros.nodes.replay_settings import ReplaySettings
 from depthsr_ros.nodes.replay_sources import BagSource, FileSource, Shot, SimulatedSource
+from depthsr_ros.nodes.settings import ReplaySettings
 from depthsr_ros.nodes.spinning import spinning
 from depthsr_ros.nodes.startup import run_node
 

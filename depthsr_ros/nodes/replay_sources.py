@@ -17,7 +17,7 @@ from depthsr_ros.io.depth_files import list_depth_files, read_depth
 from depthsr_ros.io.errors import FrameError
 from depthsr_ros.io.image_message import decode_image
 from depthsr_ros.nodes.messages import image_message, info_message
-from depthsr_ros.nodes.replay_settings import ReplaySettings
+from depthsr_ros.nodes.settings import ReplaySettings
 
 _CACHE_BYTES = 256 << 20
 # Rendering is slower than the camera, so one period of its motion is rendered ahead.

@@ -6,12 +6,22 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.service import Service
 from rclpy.waitable import Waitable
+
+
+class BackgroundNode(Node):
+    """The node that `spinning` needs: by default, a running service would shut out every other callback."""
+
+    @cached_property
+    def default_callback_group(self) -> ReentrantCallbackGroup:
+        return ReentrantCallbackGroup()
 
 
 class _PartExecutor(SingleThreadedExecutor):
@@ -34,7 +44,7 @@ class _PartExecutor(SingleThreadedExecutor):
 
 @contextlib.contextmanager
 def spinning(node: Node) -> Iterator[None]:
-    """Run `node`'s callbacks while inside. An exception in one is raised here, in the main thread."""
+    """Run a BackgroundNode's callbacks while inside. An exception in one is raised here."""
     stopping = threading.Event()
     failures: list[Exception] = []
 

@@ -14,6 +14,7 @@ from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from depthsr_ros.nodes.spinning import BackgroundNode
 from depthsr_ros.nodes.transport import keep_freed_memory, shared_memory_profile
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -50,7 +51,7 @@ def _create_node(name: str) -> Node:
         try:
             rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
             # Declared, so that `declare_settings` can see every name that the user gave.
-            node = Node(name, automatically_declare_parameters_from_overrides=True)
+            node = BackgroundNode(name, automatically_declare_parameters_from_overrides=True)
         except RuntimeError as error:  # rcl's own errors, such as a parameter file that it cannot parse
             raise ValueError(error) from error
     node.get_logger().info(f"Transport: {transport}.")

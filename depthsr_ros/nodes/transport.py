@@ -7,6 +7,7 @@ import ctypes
 import os
 import platform
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def shared_memory_profile() -> Iterator[str]:
     import rclpy  # The rest of this module serves processes that only start nodes.
 
     middleware = rclpy.get_rmw_implementation_identifier()
-    if "fastrtps" not in middleware or not Path("/dev/shm").is_dir():
+    if "fastrtps" not in middleware or not os.access("/dev/shm", os.W_OK):
         yield f"{middleware} as it is configured"
     elif own := users_own_transport(os.environ):
         yield f"Fast DDS as set by {own}"
@@ -80,10 +81,10 @@ def shared_memory_profile() -> Iterator[str]:
     else:
         # Kilted, which brought InitContextManager, renamed the variable and warns about the old name.
         variable = PROFILE_VARIABLES[0 if hasattr(rclpy, "InitContextManager") else 1]
-        # A file in memory needs no writable folder and leaves nothing behind.
-        with open(os.memfd_create("depthsr_profile"), "w", encoding="utf-8") as file:
+        # Beside the segment, since a read-only system may have no other writable folder.
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/dev/shm", suffix=".xml") as file:
             print(profile_xml(size, os.environ), file=file, flush=True)
-            os.environ[variable] = f"/proc/self/fd/{file.fileno()}"
+            os.environ[variable] = file.name
             try:
                 yield f"Fast DDS with {size // MIB} MiB of shared memory"
             finally:

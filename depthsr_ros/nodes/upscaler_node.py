@@ -10,7 +10,7 @@ from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from depthsr_ros.io.errors import UNCALIBRATED, FrameError
 from depthsr_ros.io.image_message import decode_image
@@ -30,12 +30,13 @@ _NEED_CALIBRATION = {"camera_info", "points"}
 
 class LiveUpscaler:
     def __init__(self, node: Node) -> None:
-        self._log = node.get_logger()
         self._topic = node.resolve_topic_name("image")
         self._info_topic = node.resolve_topic_name(info_name(node, self._topic))
         self._newest: Mailbox[tuple[Any, float]] = Mailbox()
         self._infos: dict[tuple, CameraInfo] = {}
         self._info_lock = threading.Lock()
+        # Made once: looking for the libraries can deadlock with a thread that is loading one.
+        self._thread_pools = ThreadpoolController()
         settings = declare_settings(node, Settings(), changeable=True)
         self._configure(settings)
         follow_settings(node, settings, self._configure)
@@ -46,7 +47,7 @@ class LiveUpscaler:
         self._diagnostics = Diagnostics(node)
         subscribe_to_info(node, self._topic, self._on_info)
         self._diagnostics.watch(subscribe_to_depth(node, "image", self._on_image))
-        self._log.info(f"Upscaling {self._topic} by {settings.scale}.")
+        node.get_logger().info(f"Upscaling {self._topic} by {settings.scale}.")
 
     def run(self) -> None:
         while True:
@@ -62,7 +63,7 @@ class LiveUpscaler:
         """Build a new stream beside the one in use, and swap it in between two frames."""
         # The rate limit is applied here, where it can spare a frame's upscaling as well as its cloud.
         stream = Stream(settings.updated({"cloud.max_rate_hz": 0}), self._topic)
-        threadpool_limits(settings.threads)
+        self._thread_pools.limit(limits=settings.threads)
         with self._info_lock:
             for info in self._infos.values():
                 stream.set_info(info)
@@ -96,7 +97,7 @@ class LiveUpscaler:
 
         frame = stream.process(decode_image(message), stamp_s, self._outputs.allocate_depth)
         for notice in frame.notices:
-            self._log.info(f"{self._topic}: {notice}.")
+            self._diagnostics.notice(f"{self._topic}: {notice}.")
         problem = ""
         if frame.camera is None:
             problem = (

@@ -1,4 +1,4 @@
-"""The parameters of replay_node."""
+"""The parameters of replay_node and preview_node. The upscaler's are the pipeline's own."""
 
 from __future__ import annotations
 
@@ -43,3 +43,14 @@ class ReplaySettings(Group):
             raise ValueError("fy, cx and cy need fx")
         if self.fx and self.calibration:
             raise ValueError("give either calibration or fx, not both")
+
+
+@dataclass(frozen=True)
+class PreviewSettings(Group):
+    near_m: float = setting(0.0, "The depth drawn red, if far_m is set.", (0, 1000))
+    far_m: float = setting(0.0, "The depth drawn blue; 0 fits both ends to each frame.", (0, 1000))
+    max_rate_hz: float = setting(10.0, "Draw at most this many pictures a second; 0 means all.", (0, 1000))
+
+    def __post_init__(self) -> None:
+        if 0 < self.far_m <= self.near_m:
+            raise ValueError("far_m must be above near_m, or 0 to fit each frame")
