@@ -1,17 +1,31 @@
 """The one way in which kernels are compiled."""
 
+import contextlib
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 
+# "contract" allows fused multiply-add and nothing else: NaN and Inf keep their meaning.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+# numba notices a change in a kernel's own file only. Kernels call into this folder, so its checksum
+# goes into their cached names; they call no kernel or helper in any other file.
+_SHARED_CODE = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` without the GIL, cached on disk where a cache folder is writable."""
-    # "contract" allows fused multiply-add and nothing else: NaN and Inf keep their meaning.
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
-    try:  # noqa: SIM105
+    function.__qualname__ += f"_{_SHARED_CODE:08x}"
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # A read-only install without a home compiles at every start.
         compiled.enable_caching()
-    except RuntimeError:
-        pass  # A read-only install without a home folder compiles at every start.
     return compiled
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile `function` into the kernels that call it. It cannot allocate, or be called from Python."""
+    inlined: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(no_cfunc_wrapper=True, **inlined, **_OPTIONS)(function)

@@ -4,22 +4,76 @@ numba's own pools spin while idle, or abort when two callers meet, so kernels re
 on ordinary threads.
 """
 
+from __future__ import annotations
+
+import os
+import queue
+import threading
+import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+_PARTS_PER_THREAD = 3
+
+
+class _Job:
+    def __init__(
+        self, function: Callable[..., None], count: int, part: int, arguments: tuple[Any, ...]
+    ) -> None:
+        self.function, self.count, self.part, self.arguments = function, count, part, arguments
+        self.starts = iter(range(0, count, part))
+        self.errors: list[BaseException] = []
+
+    def work(self) -> None:
+        try:
+            for start in self.starts:  # Each part goes to whichever thread is free first.
+                self.function(start, min(start + self.part, self.count), *self.arguments)
+        except BaseException as error:
+            self.errors.append(error)
+
+
+def _serve(requests: queue.SimpleQueue) -> None:
+    while request := requests.get():
+        job, claim = request
+        if claim.acquire(blocking=False):
+            job.work()
+            claim.release()
+        del request, job  # An idle thread must not keep a frame alive.
+
+
+def _dismiss(requests: queue.SimpleQueue, count: int) -> None:
+    for _ in range(count):
+        requests.put(None)
 
 
 class Workers:
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
-        self._pool = ThreadPoolExecutor(max(threads - 1, 1))
+    """`threads` threads, the caller's included. They sleep while idle, and end with this object."""
 
-    def run(self, row_kernel: Callable[..., None], rows: int, *arguments: Any) -> None:
-        """Cover `rows` with calls of `row_kernel(start, stop, *arguments)`, in any order and size."""
-        cuts = [rows * part // self._threads for part in range(self._threads + 1)]
-        others = [
-            self._pool.submit(row_kernel, *cuts[i : i + 2], *arguments) for i in range(1, self._threads)
-        ]
-        row_kernel(0, cuts[1], *arguments)
-        for other in others:
-            other.result()
+    def __init__(self, threads: int) -> None:
+        self._threads = (
+            min(threads, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else threads
+        )
+        self._requests: queue.SimpleQueue = queue.SimpleQueue()
+        self._process = os.getpid()
+        for _ in range(self._threads - 1):
+            threading.Thread(target=_serve, args=(self._requests,), name="depthsr", daemon=True).start()
+        weakref.finalize(self, _dismiss, self._requests, self._threads - 1)
+
+    def run(
+        self, function: Callable[..., None], count: int, *arguments: Any, least: int = 16, most: int = 1 << 30
+    ) -> None:
+        """Cover `count` rows or items with calls of `function(start, stop, *arguments)`, in any order.
+
+        A call gets from `least` to `most` of them, unless fewer are left.
+        """
+        threads = self._threads if os.getpid() == self._process else 1  # Threads do not survive a fork.
+        part = -(-count // (_PARTS_PER_THREAD * threads)) if threads > 1 else count
+        job = _Job(function, count, min(max(part, least), most), arguments)
+        claims = [threading.Lock() for _ in range(min(threads - 1, (count - 1) // job.part))]
+        for claim in claims:
+            self._requests.put((job, claim))
+        job.work()
+        for claim in claims:
+            claim.acquire()  # Waits for a thread that is at work, but not for one that has yet to wake.
+        if job.errors:
+            raise job.errors[0]
