@@ -1,0 +1,33 @@
+"""A caller's frame, brought into a plane."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from depthsr_ros.compute.jit import kernel
+from depthsr_ros.compute.planes import BORDER, Planes
+from depthsr_ros.compute.workers import Workers
+
+# Far outside any depth in any unit, and well inside what float32 can square.
+_LEAST_DEPTH, _MOST_DEPTH = np.float32(1e-9), np.float32(1e12)
+
+
+def decode(depth: np.ndarray, planes: Planes, workers: Workers) -> np.ndarray:
+    """Return a plane of `depth`, in its own unit, with NaN for no depth. ±Inf are kept."""
+    counts = depth.dtype.kind == "u"
+    with np.errstate(over="ignore"):
+        source = np.require(depth, np.uint16 if counts else np.float32, "CA").view()
+    source.flags.writeable = False  # One compiled form serves writable and read-only frames.
+    limit = np.float32(65535) if counts else _MOST_DEPTH
+    workers.run(_decode, planes.height, source, planes["raw"], limit, least=240)
+    return planes["raw"]
+
+
+@kernel
+def _decode(start: int, stop: int, source: np.ndarray, plane: np.ndarray, limit: float) -> None:
+    for row in range(start, stop):
+        values, target = source[row], plane[row + BORDER, BORDER:]
+        for column in range(len(values)):
+            value = np.float32(values[column])
+            keep = ((value > _LEAST_DEPTH) & (value < limit)) | (abs(value) == np.inf)
+            target[column] = value if keep else np.float32(np.nan)

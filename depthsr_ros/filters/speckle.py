@@ -1,0 +1,63 @@
+"""Which pixels count as measured: finite, and not alone in mid-air."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from depthsr_ros.compute.jit import helper, kernel
+from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, store, where
+from depthsr_ros.compute.planes import BORDER, Planes, row_span
+from depthsr_ros.compute.workers import Workers
+from depthsr_ros.mask import MEASURED, NO_DEPTH
+
+SPECKLE_RATIO = 1.06
+"""A speckle is nearer, or farther, than all its neighbours by this factor."""
+SPECKLE_WITNESSES = 5
+"""With fewer neighbours than this, there is no telling."""
+
+
+def keep_measured(
+    raw: np.ndarray, remove_speckles: bool, planes: Planes, workers: Workers
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a plane that is NaN but for measured pixels, and their mask. Sets the flags "measured"."""
+    mask = np.empty((planes.height, planes.shape[1] - 2 * BORDER), np.uint8)
+    ratio = SPECKLE_RATIO if remove_speckles else np.inf
+    workers.run(
+        _keep_measured, planes.height, raw, planes["depth"], planes.flags("measured"), mask, ratio, least=60
+    )
+    return planes["depth"], mask[:, : planes.width]
+
+
+@helper
+def _finite(plane: np.ndarray, pixel: int) -> Lanes:
+    value = load(plane, pixel)
+    return value * 0 + value  # Inf becomes NaN.
+
+
+@kernel
+def _keep_measured(
+    start: int,
+    stop: int,
+    raw: np.ndarray,
+    depth: np.ndarray,
+    flags: np.ndarray,
+    mask: np.ndarray,
+    ratio: float,
+) -> None:
+    stride = raw.shape[1]
+    for row in range(start, stop):
+        first, end = row_span(raw, row)
+        for pixel in range(first, end, LANES):
+            centre = _finite(raw, pixel)
+            nearest, farthest, witnesses = repeat(np.inf), repeat(0), repeat(0)
+            for dy in range(-1, 2):
+                for dx in range(-1, 2):
+                    if dy or dx:
+                        other = _finite(raw, pixel + dy * stride + dx)
+                        nearest, farthest = minimum(other, nearest), maximum(other, farthest)
+                        witnesses = where(other == other, witnesses + 1, witnesses)
+            alone = (centre * ratio < nearest) | (centre > farthest * ratio)
+            measured = (centre == centre) & ~(alone & (witnesses >= SPECKLE_WITNESSES))
+            store(depth, pixel, where(measured, centre, np.nan))
+            store(mask, row * mask.shape[1] + pixel - first, where(measured, MEASURED, NO_DEPTH))
+            flags[pixel // LANES] = bits(measured)

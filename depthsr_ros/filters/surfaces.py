@@ -1,0 +1,131 @@
+"""What each input pixel is: part of a smooth surface, on a surface at an edge, or mixed from two."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from depthsr_ros.compute.jit import helper, kernel
+from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, store, where
+from depthsr_ros.compute.planes import Planes, deviation_at, minmod, row_span
+from depthsr_ros.compute.workers import Workers
+from depthsr_ros.filters.noise import Noise
+
+# Each is a share of depth, to which one standard deviation of the frame's noise is added.
+BEND_SHARE = 0.005
+"""A second difference above this marks an edge."""
+STEP_SHARE = 0.007
+"""A pixel this far from the neighbours on both sides of it has no surface in common with either."""
+JUMP_SHARE = 0.03
+"""A neighbour this far away is another object."""
+SLOPE_CHANGE = 0.35
+"""A slope that changes by less than this share from one pixel to the next is a steep surface, not a step."""
+SUPPORT, GAP_SUPPORT = 1, 3
+"""Neighbours on its own surface that a pixel beside a jump needs, and one in a narrow gap."""
+
+
+class Surfaces(NamedTuple):
+    """Planes that describe the surface through each pixel."""
+
+    depth: np.ndarray
+    trusted: np.ndarray
+    """`depth`, but NaN where a pixel is not on any surface."""
+    slope_x: np.ndarray
+    slope_y: np.ndarray
+
+
+def find_surfaces(depth: np.ndarray, noise: Noise, planes: Planes, workers: Workers) -> Surfaces:
+    """Also sets the flags "edge", and among those "mixed" for the pixels that are not trusted."""
+    surfaces = Surfaces(depth, planes["trusted"], planes["slope x"], planes["slope y"])
+    flags = planes.flags("edge"), planes.flags("mixed")
+    workers.run(_classify, planes.height, *surfaces, *flags, tuple(noise), least=40)
+    return surfaces
+
+
+@helper
+def _line(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The four successive slopes along a line of five pixels; NaN where a pixel has no depth."""
+    behind, ahead = load(depth, pixel - step), load(depth, pixel + step)
+    return (
+        behind - load(depth, pixel - 2 * step),
+        centre - behind,
+        ahead - centre,
+        load(depth, pixel + 2 * step) - ahead,
+    )
+
+
+@helper
+def _or(value: Lanes, otherwise: Lanes) -> Lanes:
+    return where(value == value, value, otherwise)
+
+
+@helper
+def _slope_and_bend(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes]:
+    far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
+    # Beside a hole, the next slope on the other side stands in for the missing one.
+    behind, ahead = _or(behind, _or(far_ahead, repeat(0))), _or(ahead, _or(far_behind, repeat(0)))
+    # A pixel half way down a step has no second difference, but its slope stops short on both sides.
+    stops_short = minimum(abs(far_behind + far_ahead - behind - ahead), abs(behind + ahead))
+    known = (far_behind == far_behind) & (far_ahead == far_ahead)
+    return (behind + ahead) * 0.5, maximum(where(known, stops_short, 0), abs(ahead - behind))
+
+
+@helper
+def _one_sided_slope(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> Lanes:
+    """The slope on the side that has no edge, as far as the next pixel bears it out."""
+    far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
+    use_behind = (abs(behind) < abs(ahead)) | (ahead != ahead)
+    near, far = where(use_behind, behind, ahead), where(use_behind, far_behind, far_ahead)
+    return minmod(_or(near, repeat(0)), _or(far, repeat(0)))
+
+
+@kernel
+def _classify(
+    start: int,
+    stop: int,
+    depth: np.ndarray,
+    trusted: np.ndarray,
+    slope_x: np.ndarray,
+    slope_y: np.ndarray,
+    edge_flags: np.ndarray,
+    mixed_flags: np.ndarray,
+    noise: tuple[float, float, float],
+) -> None:
+    stride = depth.shape[1]
+    for row in range(start, stop):
+        first, end = row_span(depth, row)
+        for pixel in range(first, end, LANES):
+            centre = load(depth, pixel)
+            sigma = deviation_at(noise, centre)
+            gx, bend_x = _slope_and_bend(depth, pixel, 1, centre)
+            gy, bend_y = _slope_and_bend(depth, pixel, stride, centre)
+            bend = maximum(bend_x, bend_y)
+            for step in (stride - 1, stride + 1):
+                bend = maximum(
+                    0.7 * abs(load(depth, pixel - step) + load(depth, pixel + step) - 2 * centre), bend
+                )
+            edge = mixed = bend > BEND_SHARE * centre + sigma
+            if bits(edge):
+                gx = where(edge, _one_sided_slope(depth, pixel, 1, centre), gx)
+                gy = where(edge, _one_sided_slope(depth, pixel, stride, centre), gy)
+                apart, jump = STEP_SHARE * centre + sigma, JUMP_SHARE * centre + sigma
+                between = is_gap = has_jump = centre < 0
+                support = repeat(0)
+                for line, step in enumerate((1, stride, stride - 1, stride + 1)):
+                    far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
+                    steady_behind = abs(behind - far_behind) < SLOPE_CHANGE * abs(behind)
+                    steady_ahead = abs(ahead - far_ahead) < SLOPE_CHANGE * abs(ahead)
+                    halfway = (behind * ahead > 0) & (
+                        minimum(abs(behind), abs(ahead)) > apart * (1 + line // 2 * 0.5)
+                    )
+                    between |= halfway & ~(steady_behind | steady_ahead)
+                    is_gap |= (behind > jump) & (ahead < -jump)
+                    has_jump |= (abs(behind) > jump) | (abs(ahead) > jump)
+                    support = where((abs(behind) > apart) & ~steady_behind, support, support + 1)
+                    support = where((abs(ahead) > apart) & ~steady_ahead, support, support + 1)
+                mixed = edge & (between | (has_jump & (support < where(is_gap, GAP_SUPPORT, SUPPORT))))
+            store(trusted, pixel, where(mixed, np.nan, centre))
+            store(slope_x, pixel, where(centre == centre, gx, 0))
+            store(slope_y, pixel, where(centre == centre, gy, 0))
+            edge_flags[pixel // LANES], mixed_flags[pixel // LANES] = bits(edge), bits(mixed)

@@ -1,0 +1,64 @@
+"""Section 4.1 of the paper: everything that happens at the camera's resolution, in training too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthsr_ros.compute.planes import Planes, flagged_pixels
+from depthsr_ros.compute.workers import Workers
+from depthsr_ros.filters.decode import decode
+from depthsr_ros.filters.denoise import denoise
+from depthsr_ros.filters.hole_size import small_hole_pixels
+from depthsr_ros.filters.holes import fill_holes
+from depthsr_ros.filters.noise import Noise, estimate_noise
+from depthsr_ros.filters.shock import shock_filter
+from depthsr_ros.filters.speckle import keep_measured
+from depthsr_ros.filters.surfaces import Surfaces, find_surfaces
+from depthsr_ros.settings import Settings
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A frame that is ready for the dictionary. Its planes are overwritten by the next frame."""
+
+    planes: Planes
+    raw: np.ndarray
+    surfaces: Surfaces
+    shocked: np.ndarray
+    noise: Noise
+    mask: np.ndarray
+
+    def pixels(self, kind: str) -> np.ndarray:
+        """The "edge" pixels, or the "mixed" ones among them."""
+        return flagged_pixels(self.planes.flags(kind))
+
+
+class Preprocessor:
+    def __init__(self, settings: Settings, shock_steps: int, workers: Workers) -> None:
+        self._settings, self._workers = settings, workers
+        self._shock_steps = shock_steps if settings.shock.enabled else 0
+        self._planes = Planes(0, 0)
+
+    def __call__(self, frame: np.ndarray, finished: Callable[[str], None] = lambda stage: None) -> Prepared:
+        settings, workers = self._settings, self._workers
+        if frame.shape != (self._planes.height, self._planes.width):
+            self._planes = Planes(*frame.shape)
+        planes = self._planes
+
+        raw = decode(frame, planes, workers)
+        depth, mask = keep_measured(raw, settings.holes.remove_speckles, planes, workers)
+        finished("decode and speckles")
+        noise = estimate_noise(depth, planes)
+        finished("noise estimate")
+        fill_holes(depth, raw, small_hole_pixels(planes, settings.holes.max_width_px), mask, workers)
+        finished("holes")
+        denoise(depth, noise, settings.denoise.strength, planes, workers)
+        finished("denoise")
+        shocked = shock_filter(depth, self._shock_steps, planes, workers)
+        finished("Shock filter")
+        surfaces = find_surfaces(depth, noise, planes, workers)
+        finished("surfaces")
+        return Prepared(planes, raw, surfaces, shocked, noise, mask)
