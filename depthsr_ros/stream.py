@@ -19,8 +19,9 @@ from depthsr_ros.io import rvl
 from depthsr_ros.io.calibration import read_calibration
 from depthsr_ros.io.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
 from depthsr_ros.io.topics import is_rectified
+from depthsr_ros.mask import FILLED
 from depthsr_ros.settings import Settings
-from depthsr_ros.upscaler import FILLED, Result, Upscaler
+from depthsr_ros.upscaler import Result, Upscaler
 
 _PLAUSIBLE_MEDIAN_M = (0.05, 50.0)
 
