@@ -145,7 +145,7 @@ class _Builder:
         rng = self.rng
         for _ in range(rng.integers(1, 4)):
             radius, leafy = self.length(0.003, 0.02), rng.random() < 0.5
-            steps = (0, -0.14, 0) + np.cumsum(rng.normal(0, 0.03, (rng.integers(4, 12), 3)), 0)
+            steps = np.cumsum(rng.normal(0, 0.03, (rng.integers(4, 12), 3)), 0) - (0, 0.14, 0)
             for start, end in itertools.pairwise(np.cumsum(steps, 0) - steps[0]):
                 self.rod(where, start, end, radius)
                 if leafy:

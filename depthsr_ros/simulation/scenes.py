@@ -16,7 +16,7 @@ def generate_scene(seed: int, height: int, width: int) -> np.ndarray:
     """A furnished room in perspective: dense, noise-free z in float32 metres."""
     rng = np.random.default_rng(seed)
     depth_m, eye_m = rng.uniform(2.8, 5.5), rng.uniform(0.4, 1.6)
-    room = furnished_room(rng, depth_m, rng.integers(5, 14))
+    room = furnished_room(rng, depth_m, int(rng.integers(5, 14)))
     pitch = -np.arctan2(eye_m - 0.7, 0.7 * depth_m) + rng.normal(0, 0.08)
     roll = rng.normal(0, rng.choice([0.02, 0.05, 0.3]))
     view = np.linalg.inv(pose((0, -eye_m, 0), (0, pitch, roll)))

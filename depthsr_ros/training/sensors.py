@@ -1,0 +1,16 @@
+"""The cameras that the shipped dictionaries are trained for."""
+
+from depthsr_ros.simulation.sensor import Sensor
+
+KINECT_STEP_M = 0.00285
+
+BLEND = (
+    *(
+        Sensor(sampling, noise)
+        for noise in (0.0, 0.002, 0.004, 0.008)
+        for sampling in ("point", "mixed", "jagged")
+    ),
+    Sensor("mixed", noise=0.015),
+    Sensor("point", noise=0.002, noise_growth=1),
+    Sensor("jagged", noise=0.001, noise_growth=1, step=KINECT_STEP_M),
+)
