@@ -13,6 +13,12 @@ COMMANDS = {
     "bench": "Measure speed beside the peers.",
     "demo": "Run a simulated camera, the node and a subscriber for a few seconds.",
 }
+_SUPPLIERS = {
+    "cv2": "install python3-opencv, or this package's `opencv` extra",
+    "rosbags": "install this package's `bags` extra",
+    "mcap": "install this package's `bags` extra",
+    "rclpy": "source ROS 2, or run `make setup`",
+}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -22,7 +28,10 @@ def main(argv: list[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if argv[:1] == [name]:  # Only the chosen command pays for its imports.
-            module = importlib.import_module(f"depthsr_ros.cli.{name}")
+            try:
+                module = importlib.import_module(f"depthsr_ros.cli.{name}")
+            except ModuleNotFoundError as error:
+                return _missing(name, error)
             module.add_arguments(command)
     arguments = parser.parse_args(argv)
     try:
@@ -30,6 +39,14 @@ def main(argv: list[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         print(f"depthsr {arguments.command}: {error}", file=sys.stderr)
         return 1
+    except ModuleNotFoundError as error:
+        return _missing(arguments.command, error)
     except KeyboardInterrupt:
         print(f"depthsr {arguments.command}: interrupted", file=sys.stderr)
         return 130
+
+
+def _missing(command: str, error: ModuleNotFoundError) -> int:
+    advice = _SUPPLIERS.get(str(error.name).split(".")[0], "see docs/install.md")
+    print(f"depthsr {command}: {error.name} is not installed; {advice}", file=sys.stderr)
+    return 1
