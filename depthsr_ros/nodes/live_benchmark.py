@@ -32,8 +32,10 @@ class LiveMeasurement:
     latency_p50_ms: float
     """From just before the camera publishes until the subscriber holds image and cloud; NaN if none came."""
     latency_p99_ms: float
+    ready_s: float
+    """From starting the node's process until it has subscribed."""
     first_frame_s: float
-    """From starting the node's process until the subscriber has its first output."""
+    """Likewise, until the subscriber has its first output. Discovery adds up to 3 s, by chance."""
     memory_mb: float
     """The node's resident memory at the end, besides shared-memory segments."""
     memory_growth_mb: float
@@ -99,6 +101,8 @@ def measure_live(
         cache = {} if cached_kernels else {"NUMBA_CACHE_DIR": str(scratch / "kernels")}
         started_ns = time.time_ns()
         node = start("upscaler_node", (settings or Settings()).values(), {**ours, **cache})
+        node.wait_for("Upscaling")
+        ready_s = (time.time_ns() - started_ns) / 1e9
         probe.wait_for("measuring", camera, node)
         first_memory_mb, busy = node.memory_mb(), _CpuMeter(node)
         probe.wait_for("measured", camera, node, timeout_s=duration_s + START_TIMEOUT_S)
@@ -119,6 +123,7 @@ def measure_live(
                 rate_hz=latencies_ms.size / duration_s,
                 latency_p50_ms=float(p50),
                 latency_p99_ms=float(p99),
+                ready_s=ready_s,
                 first_frame_s=(int(seen["first_output_ns"]) - started_ns) / 1e9,
                 memory_mb=memory_mb,
                 memory_growth_mb=memory_mb - first_memory_mb,

@@ -42,6 +42,11 @@ class _PartExecutor(SingleThreadedExecutor):
         return isinstance(entity, Service | Waitable) == self._services and super().can_execute(entity)
 
 
+def interrupt_main_thread() -> None:
+    """As Ctrl-C would, even while it waits."""
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+
 @contextlib.contextmanager
 def spinning(node: Node) -> Iterator[None]:
     """Run a BackgroundNode's callbacks while inside. An exception in one is raised here."""
@@ -55,7 +60,7 @@ def spinning(node: Node) -> Iterator[None]:
         except Exception as error:
             if not stopping.is_set():
                 failures.append(error)
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+                interrupt_main_thread()
 
     executors = _PartExecutor(node, services=False), _PartExecutor(node, services=True)
     executors[0].add_node(node)  # The node wakes this one when it gains a subscription or a timer.

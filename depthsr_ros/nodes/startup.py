@@ -6,6 +6,7 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from depthsr_ros.nodes.spinning import BackgroundNode
+from depthsr_ros.nodes.spinning import BackgroundNode, interrupt_main_thread
 from depthsr_ros.nodes.transport import keep_freed_memory, shared_memory_profile
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -28,6 +29,7 @@ def run_node(name: str, body: Callable[[Node], int | None], interrupted_status: 
     """
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
+    sys.unraisablehook = _repeat_lost_interrupt
     keep_freed_memory()
     try:
         with contextlib.ExitStack() as cleanup:
@@ -43,6 +45,14 @@ def run_node(name: str, body: Callable[[Node], int | None], interrupted_status: 
     except (ValueError, OSError, NameValidationException) as error:
         print(f"{name}: {_one_line(error)}", file=sys.stderr)
         return 1
+
+
+def _repeat_lost_interrupt(event: sys.UnraisableHookArgs) -> None:
+    """Python discards a Ctrl-C that lands in a finaliser or a C callback, and the compiler has many."""
+    if event.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, interrupt_main_thread).start()
+    else:
+        sys.__unraisablehook__(event)
 
 
 def _create_node(name: str) -> Node:

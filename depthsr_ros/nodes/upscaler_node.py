@@ -6,6 +6,7 @@ import gc
 import sys
 import threading
 import time
+from functools import cached_property
 from typing import Any
 
 from rclpy.node import Node
@@ -35,8 +36,6 @@ class LiveUpscaler:
         self._newest: Mailbox[tuple[Any, float]] = Mailbox()
         self._infos: dict[tuple, CameraInfo] = {}
         self._info_lock = threading.Lock()
-        # Made once: looking for the libraries can deadlock with a thread that is loading one.
-        self._thread_pools = ThreadpoolController()
         settings = declare_settings(node, Settings(), changeable=True)
         self._configure(settings)
         follow_settings(node, settings, self._configure)
@@ -58,6 +57,11 @@ class LiveUpscaler:
                 self._diagnostics.failed(error.cause, str(error))
             except Exception as error:  # Out of memory, say. The next frame may be fine.
                 self._diagnostics.failed("internal error", repr(error))
+
+    @cached_property
+    def _thread_pools(self) -> ThreadpoolController:
+        """Found once, after the first stream has loaded BLAS and before any other thread loads a library."""
+        return ThreadpoolController()
 
     def _configure(self, settings: Settings) -> None:
         """Build a new stream beside the one in use, and swap it in between two frames."""
