@@ -8,7 +8,6 @@ import numpy as np
 from scipy import ndimage
 
 SAMPLINGS = ("point", "mixed", "jagged", "paper", "bicubic")
-JAGGED_JITTER_PX = 0.4
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,8 @@ class Sensor:
     """Standard deviation of the optical blur ahead of sampling."""
     step: float = 0.0
     """Depth comes in steps of this many metres at 1 m, which grow with the square of range."""
+    jitter_px: float = 0.4
+    """Standard deviation of the displacement, if `sampling` is `jagged`."""
 
     def __post_init__(self) -> None:
         if self.sampling not in SAMPLINGS:
@@ -48,7 +49,7 @@ class Sensor:
             frame = _shrink_rows(_shrink_rows(truth, scale).T, scale).T
         else:
             # At even scales the centre lies between four pixels; the slightest jitter picks one at random.
-            jitter = JAGGED_JITTER_PX * scale if self.sampling == "jagged" else 1e-3
+            jitter = self.jitter_px * scale if self.sampling == "jagged" else 1e-3
             centres = np.indices((height, width)) * scale + (scale - 1) / 2
             rows, columns = np.rint(rng.normal(centres, jitter)).astype(int)
             frame = truth[rows.clip(0, truth.shape[0] - 1), columns.clip(0, truth.shape[1] - 1)]
