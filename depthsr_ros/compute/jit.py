@@ -9,7 +9,12 @@ from typing import Any
 import numba
 
 # "contract" allows fused multiply-add and nothing else: NaN and Inf keep their meaning.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
 
 # numba notices a change in a kernel's own file only. Kernels call into this folder, so its checksum
 # goes into their cached names; they call no kernel or helper in any other file.
@@ -19,7 +24,7 @@ _SHARED_CODE = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__f
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` without the GIL, cached on disk where a cache folder is writable."""
     function.__qualname__ += f"_{_SHARED_CODE:08x}"
-    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # A read-only install without a home compiles at every start.
         compiled.enable_caching()
     return compiled
@@ -28,4 +33,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 def helper(function: Callable[..., Any]) -> Any:
     """Compile `function` into the kernels that call it. It cannot allocate, or be called from Python."""
     inlined: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
-    return numba.njit(no_cfunc_wrapper=True, **inlined, **_OPTIONS)(function)
+    return numba.njit(**inlined, **_OPTIONS)(function)

@@ -208,3 +208,11 @@ def largest(_: Any, lanes: Any) -> Any:
 @intrinsic
 def root(_: Any, lanes: Any) -> Any:
     return _lanes(lanes), _lowering(lambda builder, value: _call(builder, "sqrt", value))
+
+
+@intrinsic
+def first_three(_: Any, lanes: Any) -> Any:
+    def build(builder: Any, value: Any) -> Any:
+        return cgutils.pack_array(builder, [builder.extract_element(value, _I32(lane)) for lane in range(3)])
+
+    return types.UniTuple(types.float32, 3)(lanes), _lowering(build)

@@ -9,21 +9,25 @@ from depthsr_ros.compute.lanes import (
     LANES,
     Lanes,
     bits,
+    first_three,
     largest,
     load,
     lowest_bit,
     maximum,
+    minimum,
     repeat,
     store,
-    where,
 )
-from depthsr_ros.compute.planes import aligned, table, whole_lanes
+from depthsr_ros.compute.planes import aligned, difference, table, whole_lanes
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, BRANCHES, TAPS, Dictionary
 
 _WINDOW = [(dy, dx) for dy in range(-2, 3) for dx in range(-2, 3) if dy or dx]
-_SHOCKED = [(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0), (-1, 1), (1, -1), (1, 1)]
+_ALONG_EDGE = [(1, 0), (1, -1), (3, 2), (3, 1), (3, 0), (3, -1), (3, -2), (3, -3), (2, -3), (4, 0), (4, -2)]
+_SHOCKED = [(0, 0), (0, 1), *_ALONG_EDGE, *((-dy, -dx) for dy, dx in _ALONG_EDGE)]
 TAP_POSITIONS = np.array(_WINDOW + _SHOCKED)
-"""(dy, dx) of each tap: the 5 × 5 window of the denoised frame, then the middle of the Shock-filtered one."""
+"""(dy, dx) of each tap in an upright window: 5 × 5 pixels of the denoised frame, which hold the sub-pixel
+evidence, then pixels of the Shock-filtered frame, which tell where the edge runs once its jags are gone."""
+_SLACK = np.where(np.arange(TAPS) < ANCHOR_TAPS, 0.5, 0).astype(np.float32)
 
 
 def oriented(positions: np.ndarray) -> np.ndarray:
@@ -94,19 +98,20 @@ def _read_taps(
     orientations: np.ndarray,
 ) -> None:
     depths, shocked_depths, stride = depth.ravel(), shocked.ravel(), depth.shape[1]
+    bounds = np.empty((len(pixels), 2), np.float32)
     for index in range(len(pixels)):
-        pixel = pixels[index]
-        centre = depths[np.uint64(pixel)]
-        gx = gy = np.float32(0)
-        for dy in range(-1, 2):
-            for dx in range(-1, 2):
-                step = depths[np.uint64(pixel + dy * stride + dx)] - centre
-                step = step if step == step else np.float32(0)
-                gx, gy = (
-                    gx + step * np.float32(dx * (2 - abs(dy))),
-                    gy + step * np.float32(dy * (2 - abs(dx))),
-                )
+        centre = repeat(depths[np.uint64(pixels[index])])
+        above = difference(depth, pixels[index] - stride - 1, centre)
+        level = difference(depth, pixels[index] - 1, centre)
+        below = difference(depth, pixels[index] + stride - 1, centre)
+        # Sobel gradients, and the range of the 3 × 3 pixels.
+        left, middle, right = first_three(above + 2 * level + below)
+        gx = right - left
+        left, middle, right = first_three(below - above)
+        gy = left + 2 * middle + right
         orientations[index] = (gx < 0) + 2 * (gy < 0) + 4 * (abs(gy) > abs(gx))
+        bounds[index, 0] = min(first_three(minimum(minimum(above, level), below)))
+        bounds[index, 1] = max(first_three(maximum(maximum(above, level), below)))
     for index in range(len(pixels)):
         pixel, orientation = pixels[index], orientations[index]
         for tap in range(ANCHOR_TAPS):
@@ -114,9 +119,12 @@ def _read_taps(
         for tap in range(ANCHOR_TAPS, TAPS):
             taps[index, tap] = shocked_depths[np.uint64(pixel + offsets[orientation, tap])]
     for index in range(len(pixels)):
-        for lane in range(index * TAPS, (index + 1) * TAPS, LANES):
-            steps = load(taps, lane) - depths[np.uint64(pixels[index])]
-            store(taps, lane, where(steps == steps, steps, 0))
+        centre, low, high = repeat(depths[np.uint64(pixels[index])]), bounds[index, 0], bounds[index, 1]
+        for lane in range(0, TAPS, LANES):
+            # Other objects, farther out, say nothing about this edge beyond which side of it they are on.
+            slack = load(_SLACK, lane) * (high - low)
+            steps = difference(taps, index * TAPS + lane, centre)
+            store(taps, index * TAPS + lane, minimum(maximum(steps, low - slack), high + slack))
 
 
 @helper

@@ -16,7 +16,7 @@ from depthsr_ros.io.atomic import atomic_output
 from depthsr_ros.settings import MAX_SCALE
 
 FORMAT_VERSION = 1
-TAPS, ANCHOR_TAPS = 32, 24
+TAPS, ANCHOR_TAPS = 48, 24
 BRANCHES = 32
 MAX_ATOMS = BRANCHES**2
 MAX_SHOCK_STEPS = 16

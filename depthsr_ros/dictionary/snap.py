@@ -8,12 +8,12 @@ from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, largest, load, maximum, minimum, repeat, store, where
 from depthsr_ros.compute.planes import deviation_at
 
-DISTANCE_COST = 0.003
+DISTANCE_COST = 0.008
 """Between two pixels of one surface the closer wins: a share of depth for each squared pixel of distance."""
 SEARCH_PX = 3
 """Around a mixed pixel, the nearest and the farthest surface this close are candidates too."""
 SEARCH_COST = 0.02
-LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.1, 2.0, 0.008
+LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.1, 2.0, 0.005
 """A pixel keeps this part of its estimate's distance from the surface, but no more than the noise hides."""
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)

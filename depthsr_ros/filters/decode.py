@@ -16,7 +16,7 @@ def decode(depth: np.ndarray, planes: Planes, workers: Workers) -> np.ndarray:
     """Return a plane of `depth`, in its own unit, with NaN for no depth. ±Inf are kept."""
     counts = depth.dtype.kind == "u"
     with np.errstate(over="ignore"):
-        source = np.require(depth, np.uint16 if counts else np.float32, "CA").view()
+        source = np.require(depth, np.uint16 if counts else np.float32, ["C", "A"]).view()
     source.flags.writeable = False  # One compiled form serves writable and read-only frames.
     limit = np.float32(65535) if counts else _MOST_DEPTH
     workers.run(_decode, planes.height, source, planes["raw"], limit, least=240)

@@ -12,16 +12,16 @@ from depthsr_ros.filters.noise import Noise
 
 # Each pass looks along two lines through a pixel, `spacing` apart, and predicts the pixel from each
 # neighbour (level), from both (between), and from two on one side (onward). A prediction's weight falls
-# to 0 at `reach` standard deviations. The figures minimise absolute error on generated scenes.
+# to 0 at `reach` standard deviations. The figures are fitted to generated scenes.
 PASSES = np.array(
     [
         # diagonal, spacing, then reach and weight for level, between and onward
-        [0, 1, 6.64, 0.34, 4.98, 0.94, 1.14, 0.06],
-        [1, 1, 1.76, 0.03, 1.47, 0.48, 5.25, 0.20],
-        [0, 2, 2.37, 0.29, 1.30, 3.90, 4.17, 0.25],
-        [1, 2, 0.56, 0.05, 0.62, 1.68, 2.34, 0.29],
-        [0, 5, 0.65, 0.09, 0.72, 2.00, 2.61, 0.19],
-        [0, 1, 1.48, 0.28, 1.19, 1.92, 6.54, 0.07],
+        [0, 1, 5.58, 0.28, 5.04, 0.37, 1.21, 0.05],
+        [1, 1, 3.07, 0.22, 2.09, 0.17, 6.47, 0.09],
+        [0, 2, 2.11, 0.16, 1.73, 0.80, 4.57, 0.10],
+        [1, 2, 0.67, 0.05, 0.68, 0.86, 2.50, 0.18],
+        [0, 5, 1.39, 0.13, 0.82, 1.37, 2.30, 0.15],
+        [0, 1, 1.31, 0.11, 0.43, 1.55, 3.07, 0.11],
     ],
     np.float32,
 )

@@ -11,7 +11,7 @@ from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.quadtree import find_jagged
 
 A, THETA, ALPHA, K = 0.4, np.pi / 1000, 0.01, 0.5
-TIME_STEP = 0.2
+TIME_STEP = 0.1
 GREY_LEVELS = 100
 """The paper's constants suit 8-bit images, so the shock term sees 1% of depth as one grey level."""
 

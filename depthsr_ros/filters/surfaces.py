@@ -10,10 +10,11 @@ from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, store, where
 from depthsr_ros.compute.planes import Planes, deviation_at, minmod, row_span
 from depthsr_ros.compute.workers import Workers
+from depthsr_ros.filters.mixing import mixes_edges
 from depthsr_ros.filters.noise import Noise
 
 # Each is a share of depth, to which one standard deviation of the frame's noise is added.
-BEND_SHARE = 0.005
+BEND_SHARE = 0.012
 """A second difference above this marks an edge."""
 STEP_SHARE = 0.007
 """A pixel this far from the neighbours on both sides of it has no surface in common with either."""
@@ -21,8 +22,9 @@ JUMP_SHARE = 0.03
 """A neighbour this far away is another object."""
 SLOPE_CHANGE = 0.35
 """A slope that changes by less than this share from one pixel to the next is a steep surface, not a step."""
-SUPPORT, GAP_SUPPORT = 1, 3
-"""Neighbours on its own surface that a pixel beside a jump needs, and one in a narrow gap."""
+SUPPORT, GAP_SUPPORT = 2, 4
+"""Where a camera mixes edges, a pixel beside a jump needs this many neighbours on its own surface, or in a
+narrow gap this many: a thin pole has two, while a sliver of background is seldom seen unmixed."""
 
 
 class Surfaces(NamedTuple):
@@ -39,7 +41,9 @@ def find_surfaces(depth: np.ndarray, noise: Noise, planes: Planes, workers: Work
     """Also sets the flags "edge", and among those "mixed" for the pixels that are not trusted."""
     surfaces = Surfaces(depth, planes["trusted"], planes["slope x"], planes["slope y"])
     flags = planes.flags("edge"), planes.flags("mixed")
-    workers.run(_classify, planes.height, *surfaces, *flags, tuple(noise), least=40)
+    workers.run(
+        _classify, planes.height, *surfaces, *flags, tuple(noise), mixes_edges(depth, planes), least=40
+    )
     return surfaces
 
 
@@ -61,23 +65,16 @@ def _or(value: Lanes, otherwise: Lanes) -> Lanes:
 
 
 @helper
-def _slope_and_bend(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes]:
+def _slope_and_bend(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Along one axis: the mean slope, the slope that crosses no step, and the departure from a line."""
     far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
     # Beside a hole, the next slope on the other side stands in for the missing one.
     behind, ahead = _or(behind, _or(far_ahead, repeat(0))), _or(ahead, _or(far_behind, repeat(0)))
     # A pixel half way down a step has no second difference, but its slope stops short on both sides.
     stops_short = minimum(abs(far_behind + far_ahead - behind - ahead), abs(behind + ahead))
     known = (far_behind == far_behind) & (far_ahead == far_ahead)
-    return (behind + ahead) * 0.5, maximum(where(known, stops_short, 0), abs(ahead - behind))
-
-
-@helper
-def _one_sided_slope(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> Lanes:
-    """The slope on the side that has no edge, as far as the next pixel bears it out."""
-    far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
-    use_behind = (abs(behind) < abs(ahead)) | (ahead != ahead)
-    near, far = where(use_behind, behind, ahead), where(use_behind, far_behind, far_ahead)
-    return minmod(_or(near, repeat(0)), _or(far, repeat(0)))
+    bend = maximum(where(known, stops_short, 0), abs(ahead - behind))
+    return (behind + ahead) * 0.5, minmod(behind, ahead), bend
 
 
 @kernel
@@ -91,6 +88,7 @@ def _classify(
     edge_flags: np.ndarray,
     mixed_flags: np.ndarray,
     noise: tuple[float, float, float],
+    mixing: bool,
 ) -> None:
     stride = depth.shape[1]
     for row in range(start, stop):
@@ -98,8 +96,8 @@ def _classify(
         for pixel in range(first, end, LANES):
             centre = load(depth, pixel)
             sigma = deviation_at(noise, centre)
-            gx, bend_x = _slope_and_bend(depth, pixel, 1, centre)
-            gy, bend_y = _slope_and_bend(depth, pixel, stride, centre)
+            gx, safe_gx, bend_x = _slope_and_bend(depth, pixel, 1, centre)
+            gy, safe_gy, bend_y = _slope_and_bend(depth, pixel, stride, centre)
             bend = maximum(bend_x, bend_y)
             for step in (stride - 1, stride + 1):
                 bend = maximum(
@@ -107,8 +105,7 @@ def _classify(
                 )
             edge = mixed = bend > BEND_SHARE * centre + sigma
             if bits(edge):
-                gx = where(edge, _one_sided_slope(depth, pixel, 1, centre), gx)
-                gy = where(edge, _one_sided_slope(depth, pixel, stride, centre), gy)
+                gx, gy = where(edge, safe_gx, gx), where(edge, safe_gy, gy)
                 apart, jump = STEP_SHARE * centre + sigma, JUMP_SHARE * centre + sigma
                 between = is_gap = has_jump = centre < 0
                 support = repeat(0)
@@ -124,7 +121,9 @@ def _classify(
                     has_jump |= (abs(behind) > jump) | (abs(ahead) > jump)
                     support = where((abs(behind) > apart) & ~steady_behind, support, support + 1)
                     support = where((abs(ahead) > apart) & ~steady_ahead, support, support + 1)
-                mixed = edge & (between | (has_jump & (support < where(is_gap, GAP_SUPPORT, SUPPORT))))
+                if mixing:
+                    between |= has_jump & (support < where(is_gap, GAP_SUPPORT, SUPPORT))
+                mixed = edge & between
             store(trusted, pixel, where(mixed, np.nan, centre))
             store(slope_x, pixel, where(centre == centre, gx, 0))
             store(slope_y, pixel, where(centre == centre, gy, 0))

@@ -34,8 +34,8 @@ def furnished_room(rng: np.random.Generator, depth_m: float, pieces: int) -> Sol
     for centre in walls:
         room.add(BOX, turned @ pose(centre), (20, 20, 20))
     for _ in range(rng.integers(0, 8)):  # Doors, pictures and panels: shallow steps.
-        centre = (rng.uniform(-side, side), -rng.uniform(0, 2), depth_m)
-        room.add(BOX, turned @ pose(centre), (*rng.uniform(0.1, 0.6, 2), room.length(0.005, 0.15)))
+        on_wall = (rng.uniform(-side, side), -rng.uniform(0, 2), depth_m)
+        room.add(BOX, turned @ pose(on_wall), (*rng.uniform(0.1, 0.6, 2), room.length(0.005, 0.15)))
     makers = (room.table, room.chair, room.shelves, room.fence, room.heap, room.machine, room.plant)
     for _ in range(pieces):
         z = rng.uniform(0.45, 1.0) * depth_m

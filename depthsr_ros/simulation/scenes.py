@@ -43,4 +43,4 @@ def _roughen(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     )
     depth = np.where(np.abs(linear - nearest) < 0.004 * nearest, linear, nearest)
     crumple = ndimage.gaussian_filter(0.002 * ripple(6) + 0.005 * ripple(18), 1.5)
-    return depth * (1 + patches() * crumple)
+    return depth * (1 + (0.15 + 1.5 * patches()) * crumple)

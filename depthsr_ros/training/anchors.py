@@ -31,6 +31,8 @@ def build_tree(
     """The `anchors`, `branches` and `leaves` of a dictionary."""
     windows = (low_atoms @ np.linalg.pinv(projection)).reshape(-1, WINDOW_PX).astype(np.float32)
     centres = np.arange(len(low_atoms), dtype=np.int32) * WINDOW_PX**2 + WINDOW_PX**2 // 2
+    windows = np.pad(windows, [(WINDOW_PX, WINDOW_PX), (0, 0)])  # Room for the taps beyond the window.
+    centres += WINDOW_PX**2
     likeness = likeness_matrix()
     points = _unit(read_taps(windows, windows, centres)[0][:, :ANCHOR_TAPS] @ likeness)
 

@@ -15,7 +15,7 @@ _BACKGROUND = (96, 48, 0)
 
 
 def draw_atoms(dictionary: Dictionary) -> np.ndarray:
-    """BGR: each atom's high-resolution patch, near in white, with those of one branch of the tree together."""
+    """BGR: each atom's high-resolution patch, near in white, and one branch of the tree together."""
     side = 3 * dictionary.scale
     bilinear = np.linalg.pinv(dictionary.projection, 1e-5) @ patch_operators(dictionary.scale)[0]
     patches = (dictionary.low_atoms @ bilinear + dictionary.high_atoms).reshape(-1, side, side)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthsr_ros.dictionary.anchored import TAP_POSITIONS, oriented_order, read_taps
-from depthsr_ros.dictionary.features import WINDOW_PX, patch_operators, window_offsets
+from depthsr_ros.dictionary.features import WINDOW_PX, window_offsets
 from depthsr_ros.dictionary.file import ANCHOR_TAPS
 from depthsr_ros.preprocessing import Prepared
 
@@ -40,27 +40,22 @@ class Example:
         # What the camera missed altogether cannot be learned, and must not sway the fit.
         return (taps / contrast)[known], np.clip((blocks - centres) / contrast, -2, 2)[known], weights[known]
 
-    def patch_pairs(self, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Windows of the filtered frame and their true patches less the bilinear ones, at random turns."""
-        pixels, shocked = self.frame.pixels("edge"), self.frame.shocked
-        offsets = window_offsets(shocked.shape[1])
-        contrast = np.abs(
-            np.nan_to_num(
-                shocked.take(pixels[:, None] + offsets[[17, 23, 25, 31]]) / shocked.take(pixels)[:, None] - 1
-            )
-        ).max(1)
+    def patches(self, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Windows before the Shock filter, the same after it, and their true patches, at random turns."""
+        pixels, depth = self.frame.pixels("edge"), self.frame.surfaces.depth
+        stride = depth.shape[1]
+        beside = depth.take(pixels[:, None] + [-1, 1, -stride, stride]) / depth.take(pixels)[:, None]
+        contrast = np.abs(np.nan_to_num(beside - 1)).max(1)
         keys = rng.exponential(size=len(pixels)) / np.clip(contrast, 1e-4, FULL_CONTRAST)
         pixels = pixels[np.argsort(keys)[: min(most, len(pixels) // 4 + 1)]]
         # Patches beside an edge overlap it, so some of those are needed too.
-        pixels = pixels + rng.choice([0] * 8 + [-1, 1, -shocked.shape[1], shocked.shape[1]], len(pixels))
-        windows = shocked.take(pixels[:, None] + offsets)
-        pixels, windows = (values[np.isfinite(windows.sum(1))] for values in (pixels, windows))
-        details = self._true_patches(pixels, 1, 3 * self.scale) - windows @ patch_operators(self.scale)[0]
+        pixels = pixels + rng.choice([0] * 8 + [-1, 1, -stride, stride], len(pixels))
         turns = rng.choice([0, 4] if self.off_centre else 8, len(pixels))  # A mirror would move the offset.
-        windows = np.take_along_axis(windows, oriented_order(WINDOW_PX)[turns], 1)
-        details = np.take_along_axis(details, oriented_order(3 * self.scale)[turns], 1)
-        known = np.isfinite(details.sum(1))
-        return windows[known], details[known]
+        places = pixels[:, None] + window_offsets(stride)[oriented_order(WINDOW_PX)[turns]]
+        side = 3 * self.scale
+        truths = np.take_along_axis(self._true_patches(pixels, 1, side), oriented_order(side)[turns], 1)
+        known = np.isfinite(depth.take(places).sum(1) + truths.sum(1))
+        return depth.take(places[known]), self.frame.shocked.take(places[known]), truths[known]
 
     def _true_patches(self, pixels: np.ndarray, reach_px: int, side: int) -> np.ndarray:
         rows, columns = self.frame.planes.coordinates(pixels)

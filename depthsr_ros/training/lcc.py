@@ -11,7 +11,7 @@ import scipy.sparse
 from depthsr_ros.compute.jit import kernel
 
 ITERATIONS = 10
-PENALTY = 1.0
+PENALTY = 2.0
 """λ of equation 2, for patches whose low-resolution features have unit length."""
 PLAIN_PENALTY = 0.1
 """λ of equation 1."""
@@ -46,15 +46,22 @@ def lasso_codes(patches: np.ndarray, atoms: np.ndarray, locality: bool) -> scipy
         distances = np.take_along_axis(remoteness, nearest, 1) + (patches[part] ** 2).sum(1, keepdims=True)
         penalties = PENALTY * distances if locality else np.full_like(distances, PLAIN_PENALTY)
         _descend(np.take_along_axis(products, nearest, 1), penalties, gram, chosen[part], weights[part])
-    row_starts = np.arange(0, weights.size + 1, width)
-    return scipy.sparse.csr_matrix((weights.ravel(), chosen.ravel(), row_starts), (len(patches), len(atoms)))
+    return code_matrix(chosen, weights, len(atoms))
+
+
+def code_matrix(chosen: np.ndarray, weights: np.ndarray, atoms: int) -> scipy.sparse.csr_matrix:
+    """A row for each patch, with its `weights` in the columns `chosen`."""
+    row_starts = np.arange(0, weights.size + 1, weights.shape[1])
+    return scipy.sparse.csr_matrix((weights.ravel(), chosen.ravel(), row_starts), (len(weights), atoms))
 
 
 def best_atoms(
-    patches: np.ndarray, codes: scipy.sparse.csr_matrix, atoms: np.ndarray, penalty: float
+    patches: np.ndarray, codes: scipy.sparse.csr_matrix, atoms: np.ndarray, penalty: float, stay: float = 1e-3
 ) -> np.ndarray:
-    """With the codes fixed, equation 2 is quadratic: this is where the paper's gradient descent would end."""
-    stay = 1e-3  # Holds an unused atom where it is.
+    """With the codes fixed, equation 2 is quadratic: this is where the paper's gradient descent would end.
+
+    `stay` pulls each atom towards where it is, which keeps an unused one there.
+    """
     sizes = abs(codes)
     system = (codes.T @ codes).toarray() + np.diag(penalty * np.ravel(sizes.sum(0)) + stay)
     pull = (codes + penalty * sizes).T @ patches + stay * atoms

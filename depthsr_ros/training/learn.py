@@ -17,8 +17,8 @@ from depthsr_ros.preprocessing import Preprocessor
 from depthsr_ros.settings import Settings
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
-from depthsr_ros.training import lcc
 from depthsr_ros.training.anchors import build_tree
+from depthsr_ros.training.atoms import learn_coupled_atoms
 from depthsr_ros.training.examples import Example
 from depthsr_ros.training.regressors import RegressorFit
 from depthsr_ros.training.settings import LearningSettings
@@ -26,10 +26,6 @@ from depthsr_ros.training.settings import LearningSettings
 VIEWS_PER_SCENE = 5
 ATOM_PATCHES_EACH = 100
 """Algorithm 1 runs on this many patches for each atom; the regressors take all."""
-DETAIL_WEIGHT = 0.5
-"""The high-resolution part of a patch is not known when atoms are chosen, so it has less say in learning."""
-MOST_DETAIL = 0.7
-"""Detail that is longer than this, per unit of features and of scale, is something the sensor missed."""
 _PATCHES_PER_VIEW = 600
 _MOST_EMPTY_VIEWS = 200
 _PHASES = {"sampling patches": 0.1, "learning atoms": 0.2, "fitting regressors": 0.7}
@@ -56,7 +52,6 @@ def learn_dictionary(
     off_centre = settings.scale % 2 == 0 and all(sensor.sampling == "paper" for sensor in sensors)
     examples = _examples(truths, sensors, off_centre, settings, rng)
     projection = low_rank_projection(settings.scale).astype(np.float32)
-    rank = projection.shape[1]
 
     def report(phase: str, share: float) -> None:
         before = sum(_PHASES[name] for name in itertools.takewhile(phase.__ne__, _PHASES))
@@ -76,24 +71,17 @@ def learn_dictionary(
 
     with threadpool_limits(settings.threads):
         wanted = max(min(ATOM_PATCHES_EACH * settings.atoms, settings.patches), 4 * settings.atoms)
-        pairs = take("sampling patches", wanted, lambda example: example.patch_pairs(_PATCHES_PER_VIEW, rng))
-        windows, details = map(np.concatenate, zip(*pairs, strict=True))
-        features = (windows - windows.mean(1, keepdims=True)) @ projection
-        patches = (
-            np.hstack([features, DETAIL_WEIGHT * details])
-            / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-12)
-        ).astype(np.float32)
-        patches = patches[
-            np.linalg.norm(patches[:, rank:], axis=1) < MOST_DETAIL * DETAIL_WEIGHT * settings.scale
-        ]
-        for done, atoms in enumerate(lcc.learn_atoms(patches, settings.atoms, settings.locality, rng), 1):  # noqa: B007
-            report("learning atoms", done / lcc.ITERATIONS)
-
-        anchors, branches, leaves = build_tree(atoms[:, :rank], projection, rng)
-        tree, fit = (
-            AtomTree(anchors, branches, leaves),
-            RegressorFit(settings.atoms, (settings.scale + off_centre) ** 2),
+        sampled = take("sampling patches", wanted, lambda example: example.patches(_PATCHES_PER_VIEW, rng))
+        low_atoms, high_atoms = learn_coupled_atoms(
+            *map(np.concatenate, zip(*sampled, strict=True)),
+            settings,
+            rng,
+            lambda share: report("learning atoms", share),
         )
+
+        anchors, branches, leaves = build_tree(low_atoms, projection, rng)
+        tree = AtomTree(anchors, branches, leaves)
+        fit = RegressorFit(settings.atoms, (settings.scale + off_centre) ** 2)
         for taps, blocks, weights in take("fitting regressors", settings.patches, Example.regression_pairs):
             fit.add(tree.nearest(taps), taps, blocks, weights)
         regressors = fit.solve()
@@ -103,8 +91,8 @@ def learn_dictionary(
         off_centre=off_centre,
         shock_steps=settings.shock_steps,
         projection=projection,
-        low_atoms=atoms[:, :rank],
-        high_atoms=atoms[:, rank:] / DETAIL_WEIGHT,
+        low_atoms=low_atoms,
+        high_atoms=high_atoms,
         anchors=anchors,
         branches=branches,
         leaves=leaves,

@@ -11,7 +11,7 @@ from scipy import ndimage
 from depthsr_ros.simulation.sensor import Sensor
 
 _LAG_PX = 4
-"""Each change is taken less the one this far away, which removes drift but not noise that neighbours share."""
+"""Each change is taken less the one this far away, which removes drift but not shared noise."""
 _RANGE_BINS = 10
 _LEAST_SAMPLES = 500
 _MOST_SAMPLES_A_PAIR = 100_000
@@ -66,7 +66,7 @@ def _deviation(changes: np.ndarray, step: float) -> float:
         deviation = np.sqrt(np.mean(changes[np.abs(changes) <= max(_CLIP * deviation, 1.5 * step)] ** 2))
     if not step or deviation > step:
         return float(np.sqrt(max(deviation**2 - step**2 / 12, 0)))
-    # Two values d steps apart round to a squared difference of d² + f(1 - f) on average, f being d's fraction.
+    # Values d steps apart round to a mean squared difference of d² + f(1 - f), f being d's fraction.
     candidates, normal = np.linspace(0, 1, 101), np.linspace(-4, 4, 401)
     apart = np.sqrt(2) * candidates[:, None] * normal
     seen = np.average(apart**2 + apart % 1 * (1 - apart % 1), 1, np.exp(-(normal**2) / 2)) / 2

@@ -7,7 +7,7 @@ import numpy as np
 from depthsr_ros.compute.jit import kernel
 from depthsr_ros.dictionary.file import TAPS
 
-RIDGE = 3.0
+RIDGE = 6.0
 """The pull of each regressor towards the one that fits all atoms, in patches of full contrast."""
 
 

@@ -13,7 +13,7 @@ from depthsr_ros.settings import MAX_SCALE, DenoiseSettings
 class LearningSettings(Group):
     scale: int = setting(2, "The scale that the dictionary is for.", (2, MAX_SCALE))
     seed: int = setting(0, "The same seed and settings give the same dictionary.", (0, 2**31 - 1))
-    patches: int = setting(10_000_000, "Edge patches to fit the regressors to.", (1000, 10**9))
+    patches: int = setting(20_000_000, "Edge patches to fit the regressors to.", (1000, 10**9))
     atoms: int = setting(1000, "Atoms in the dictionary.", (8, MAX_ATOMS))
     locality: bool = setting(
         True, "Learn with the locality constraint (equation 2), not plain sparsity (equation 1)."

@@ -50,9 +50,8 @@ def train(
     say(f"Wrote {output} and {picture}.")
 
     scores = compare(output, material, sensors, learning)
-    say(
-        f"At scale {learning.scale}, on {material.held_out_name}, through the sensor model:\n\n{table(scores)}\n"
-    )
+    say(f"At scale {learning.scale}, on {material.held_out_name}, through the sensor model:")
+    say(f"\n{table(scores)}\n")
     say(verdict(scores))
     return scores
 
