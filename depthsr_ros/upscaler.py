@@ -14,10 +14,12 @@ from depthsr_ros.compute.planes import aligned
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.anchored import AnchoredRegression
 from depthsr_ros.dictionary.file import Dictionary, load_dictionary
-from depthsr_ros.dictionary.output import Output
+from depthsr_ros.dictionary.output import MOST_COUNTS, Output
 from depthsr_ros.dictionary.snap import snap_blocks
 from depthsr_ros.dictionary.sparse import SparseReconstruction
+from depthsr_ros.dictionary.wires import WireKeeper
 from depthsr_ros.limits import check_frame_size
+from depthsr_ros.mask import NO_DEPTH
 from depthsr_ros.preprocessing import Prepared, Preprocessor
 from depthsr_ros.settings import Settings
 
@@ -61,6 +63,7 @@ class Upscaler:
         self._method = method(trained) if trained else None
         self._preprocess = Preprocessor(settings, trained.shock_steps if trained else 0, self.workers)
         self._output = Output(settings.scale, bool(trained and trained.off_centre))
+        self._wires = WireKeeper(self._output.block_offsets, settings.scale)
         self._one_frame_at_a_time = threading.Lock()
         self._compile()
 
@@ -84,6 +87,8 @@ class Upscaler:
                 self._rebuild_edges, len(pixels), pixels, frame, out, float(gain), least=512, most=4096
             )
             self._finished("edge pixels")
+            if out.dtype == np.uint16 and (gain > 1 or depth.dtype.kind == "f"):
+                frame.mask[frame.planes.interior(frame.surfaces.depth) * gain >= MOST_COUNTS] = NO_DEPTH
         return Result(out, frame.mask, self.settings.scale)
 
     def _rebuild_edges(
@@ -97,6 +102,7 @@ class Upscaler:
             blocks[:] = depth.take(pixels)[:, None]
         if self.settings.edges == "sharp":
             snap_blocks(blocks, pixels, self._output.block_offsets, tuple(frame.noise), *frame.surfaces)
+            self._wires.keep(blocks, pixels, depth, frame.surfaces.trusted)
         self._output.write_blocks(out, gain, blocks, pixels, depth.shape[1])
 
     def _checked_output(self, depth: np.ndarray, out: np.ndarray | None) -> np.ndarray:

@@ -13,6 +13,9 @@ from depthsr_ros.compute.planes import BORDER, row_span, table, whole_lanes
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.surfaces import Surfaces
 
+MOST_COUNTS = 65534.5
+"""Anything farther is no depth in uint16, as 65535 is to some readers."""
+
 
 class Output:
     """Writes depth, times a gain, into images `scale` times larger than the input."""
@@ -44,7 +47,7 @@ class Output:
 def _encoded(depth: Lanes, out: np.ndarray) -> Lanes:
     if out.itemsize == 4:
         return depth
-    return where((depth > 0) & (depth < 65534.5), depth + 0.5, 0)  # 65535 means no depth to some readers.
+    return where((depth > 0) & (depth < MOST_COUNTS), depth + 0.5, 0)
 
 
 @kernel

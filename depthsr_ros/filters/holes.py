@@ -11,6 +11,8 @@ from depthsr_ros.mask import FILLED
 
 SURFACE_SHARE = 0.04
 """Depths that differ by less than this share belong to one surface."""
+NEAR_MAJORITY = 0.55
+"""The share of the vote that the nearer surface needs: a close one goes behind, where shadows fall."""
 ITERATIONS = 2
 _THIN_SPAN_PX = 2
 
@@ -49,7 +51,7 @@ def _seed(
 ) -> None:
     """Choose each pixel's surface by a vote of eight rays, and take the bilateral mean of those on it."""
     flat, raw_flat, stride = depth.ravel(), raw.ravel(), depth.shape[1]
-    votes, weights = np.empty(8, np.float32), np.empty(8, np.float32)
+    votes, say, weights = np.empty((3, 8), np.float32)
     for index in range(start, stop):
         pixel, count, bridge = pixels[index], 0, np.inf
         for step in (1, stride, stride - 1, stride + 1):
@@ -57,6 +59,7 @@ def _seed(
             behind, to_behind, beyond_behind = _look(flat, pixel, -step)
             span = to_ahead + to_behind
             slope = (ahead - behind) / span
+            say[count] = say[count + 1] = 1 / span  # A line across a gap knows more than one along it.
             steady = abs(beyond_ahead - slope) + abs(beyond_behind + slope) < abs(slope)
             if steady or abs(ahead - behind) < SURFACE_SHARE * ahead:  # One surface on both sides.
                 votes[count] = votes[count + 1] = ahead - slope * to_ahead
@@ -69,13 +72,12 @@ def _seed(
                     if found > 0:
                         votes[count], weights[count] = found, 0.25 / distance**2
                         count += 1
-        # The median; a tie goes to the far side, where shadows fall.
-        reference = np.inf
+        reference, majority = np.inf, NEAR_MAJORITY * say[:count].sum()
         for vote in range(count):
-            at_most = 0
+            at_most = 0.0
             for other in range(count):
-                at_most += votes[other] <= votes[vote]
-            if 2 * at_most > count:
+                at_most += say[other] * (votes[other] <= votes[vote])
+            if at_most > majority:
                 reference = min(reference, votes[vote])
         reference = min(reference, bridge)  # A gap in a thin pole belongs to the pole.
         summed = summed_weight = 0.0

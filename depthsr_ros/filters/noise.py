@@ -9,7 +9,10 @@ import numpy as np
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, load, repeat, store, total, where
 from depthsr_ros.compute.planes import BORDER, Planes
+from depthsr_ros.filters.steps import estimate_step
 
+STEP_NOISE = 0.6
+"""Depth steps count as noise of this many steps: more than rounding's 0.29, since neighbours share it."""
 _SAMPLES = 4096
 _LEAST_SAMPLES = 48
 _LAG_PX = 2
@@ -34,6 +37,9 @@ def estimate_noise(depth: np.ndarray, planes: Planes) -> Noise:
     Depth steps count as noise. Planes, gentle curves and edges do not.
     """
     near, near_noise, far, far_noise = _scatter_near_and_far(depth, planes.height, planes.width)
+    terracing = STEP_NOISE * estimate_step(depth, planes)
+    if terracing**2 * near * far > near_noise * far_noise:
+        return Noise(quadratic=terracing)
     if near_noise * far_noise == 0:
         return Noise(linear=min(near_noise, far_noise))
     span = np.log(far / near)

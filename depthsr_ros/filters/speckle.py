@@ -12,8 +12,8 @@ from depthsr_ros.mask import MEASURED, NO_DEPTH
 
 SPECKLE_RATIO = 1.06
 """A speckle is nearer, or farther, than all its neighbours by this factor."""
-SPECKLE_WITNESSES = 5
-"""With fewer neighbours than this, there is no telling."""
+NEAR_WITNESSES, FAR_WITNESSES = 3, 5
+"""With fewer neighbours than this, there is no telling: the far corner of a steep floor has three."""
 
 
 def keep_measured(
@@ -56,8 +56,9 @@ def _keep_measured(
                         other = _finite(raw, pixel + dy * stride + dx)
                         nearest, farthest = minimum(other, nearest), maximum(other, farthest)
                         witnesses = where(other == other, witnesses + 1, witnesses)
-            alone = (centre * ratio < nearest) | (centre > farthest * ratio)
-            measured = (centre == centre) & ~(alone & (witnesses >= SPECKLE_WITNESSES))
+            before = (centre * ratio < nearest) & (witnesses >= NEAR_WITNESSES)
+            behind = (centre > farthest * ratio) & (witnesses >= FAR_WITNESSES)
+            measured = (centre == centre) & ~(before | behind)
             store(depth, pixel, where(measured, centre, np.nan))
             store(mask, row * mask.shape[1] + pixel - first, where(measured, MEASURED, NO_DEPTH))
             flags[pixel // LANES] = bits(measured)

@@ -22,6 +22,8 @@ JUMP_SHARE = 0.03
 """A neighbour this far away is another object."""
 SLOPE_CHANGE = 0.35
 """A slope that changes by less than this share from one pixel to the next is a steep surface, not a step."""
+MOST_SLOPE = 0.3
+"""As a share of depth a pixel. A steeper plane, carried on to the next pixel, could pass the camera."""
 SUPPORT, GAP_SUPPORT = 2, 4
 """Where a camera mixes edges, a pixel beside a jump needs this many neighbours on its own surface, or in a
 narrow gap this many: a thin pole has two, while a sliver of background is seldom seen unmixed."""
@@ -125,6 +127,7 @@ def _classify(
                     between |= has_jump & (support < where(is_gap, GAP_SUPPORT, SUPPORT))
                 mixed = edge & between
             store(trusted, pixel, where(mixed, np.nan, centre))
-            store(slope_x, pixel, where(centre == centre, gx, 0))
-            store(slope_y, pixel, where(centre == centre, gy, 0))
+            most = _or(MOST_SLOPE * centre, repeat(0))
+            store(slope_x, pixel, maximum(minimum(gx, most), -most))
+            store(slope_y, pixel, maximum(minimum(gy, most), -most))
             edge_flags[pixel // LANES], mixed_flags[pixel // LANES] = bits(edge), bits(mixed)

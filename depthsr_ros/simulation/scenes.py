@@ -26,7 +26,7 @@ def generate_scene(seed: int, height: int, width: int) -> np.ndarray:
 
 
 def _roughen(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Real things are not perfect solids: fray some outlines, and crumple some surfaces."""
+    """Real things are not perfect solids: bend and fray some outlines, and crumple some surfaces."""
 
     def ripple(wavelength_px: float) -> np.ndarray:
         coarse = rng.standard_normal([int(side / wavelength_px) + 2 for side in depth.shape], np.float32)
@@ -35,8 +35,9 @@ def _roughen(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     def patches() -> np.ndarray:
         return np.clip(ripple(90) + rng.uniform(-0.6, 0.4), 0, 1)
 
-    fraying = patches()
-    source = np.indices(depth.shape) + np.stack([fraying * (0.5 * ripple(2) + 1.2 * ripple(7)) for _ in "yx"])
+    fraying, bending = patches(), max(rng.uniform(-1, 2.5), 0)
+    shifts = [fraying * (0.5 * ripple(2) + 1.2 * ripple(7)) + bending * ripple(22) for _ in "yx"]
+    source = np.indices(depth.shape) + np.stack(shifts)
     # Sampling is nearest across outlines and linear within surfaces, so that neither gains false depths.
     nearest, linear = (
         ndimage.map_coordinates(depth, source, order=order, mode="nearest") for order in (0, 1)

@@ -11,7 +11,7 @@ from depthsr_ros.dictionary.features import WINDOW_PX, window_offsets
 from depthsr_ros.dictionary.file import ANCHOR_TAPS
 from depthsr_ros.preprocessing import Prepared
 
-FULL_CONTRAST = 0.3
+FULL_CONTRAST = 0.2
 """A patch's error counts in proportion to its contrast, up to this share of depth: between the mean
 absolute and the mean squared error, and without letting a few huge steps decide."""
 _INNER_TAPS = np.flatnonzero(np.abs(TAP_POSITIONS[:ANCHOR_TAPS]).max(1) == 1)

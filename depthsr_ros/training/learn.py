@@ -24,7 +24,7 @@ from depthsr_ros.training.regressors import RegressorFit
 from depthsr_ros.training.settings import LearningSettings
 
 VIEWS_PER_SCENE = 5
-ATOM_PATCHES_EACH = 100
+ATOM_PATCHES_EACH = 200
 """Algorithm 1 runs on this many patches for each atom; the regressors take all."""
 _PATCHES_PER_VIEW = 600
 _MOST_EMPTY_VIEWS = 200

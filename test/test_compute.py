@@ -1,0 +1,104 @@
+import multiprocessing
+import threading
+import time
+
+import numba
+import numpy as np
+import pytest
+
+from depthsr_ros.compute import lanes as v
+from depthsr_ros.compute.planes import Planes, aligned, flagged_pixels
+from depthsr_ros.compute.workers import Workers
+
+
+@numba.njit
+def every_operation(first, second, positions, out):
+    a, b = v.load(first, 0), v.load(second, 0)
+    results = (
+        a + b,
+        2 - a,
+        a * b,
+        a / b,
+        -abs(a),
+        v.root(abs(b)),
+        v.minimum(a, b),
+        v.maximum(a, b),
+        v.where((a < b) & ~(b > 1) | (a != a), 1, 0),
+        v.where((a >= 0) & (b <= 0) | (a == b), a, b),
+        v.pick(a, v.load(positions, 0)),
+    )
+    for row in range(len(results)):
+        v.store(out, row * v.LANES, results[row])
+    return v.total(b), v.largest(b), v.first_three(b), v.bits(b > 0), v.lowest_bit(v.bits(b > 0))
+
+
+def test_lanes_agree_with_numpy():
+    rng = np.random.default_rng(1)
+    a, b = rng.standard_normal((2, 16), np.float32)
+    a[3], a[5] = np.nan, b[5]
+    positions, out = rng.integers(16, size=16).astype(np.uint16), np.empty((11, 16), np.float32)
+    total, largest, first, bits, lowest = every_operation(a, b, positions, out)
+    expected = [
+        *(a + b, 2 - a, a * b, a / b, -abs(a), np.sqrt(abs(b)), np.fmin(a, b), np.fmax(a, b)),
+        (a < b) & ~(b > 1) | np.isnan(a),
+        np.where((a >= 0) & (b <= 0) | (a == b), a, b),
+        a[positions],
+    ]
+    np.testing.assert_allclose(out, expected, rtol=1e-6)
+    assert (total, largest, first) == (pytest.approx(b.sum(), rel=1e-5), b.max(), tuple(b[:3]))
+    assert (bits, lowest) == ((b > 0) @ (1 << np.arange(16)), np.argmax(b > 0))
+
+
+def test_aligned_arrays_start_on_a_cache_line():
+    assert {aligned((size, 3)).ctypes.data % 64 for size in range(1, 40)} == {0}
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 16), (7, 33)])
+def test_flags_name_the_pixels_of_the_frame(shape):
+    planes = Planes(*shape)
+    np.testing.assert_array_equal(
+        planes.coordinates(flagged_pixels(planes.inside)), np.indices(shape).reshape(2, -1)
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("count", [0, 1, 17, 1000])
+def test_workers_cover_every_item_once(threads, count):
+    parts = []
+    Workers(threads).run(lambda start, stop: parts.append(range(start, stop)), count, least=4, most=100)
+    assert sorted(item for part in parts for item in part) == list(range(count))
+    assert all(len(part) <= 100 for part in parts)
+
+
+def test_an_error_in_any_part_reaches_the_caller_and_the_workers_go_on():
+    def fail_late(start, stop):
+        if stop == 100:
+            raise KeyError("the last part")
+
+    workers = Workers(2)
+    for _ in range(20):
+        with pytest.raises(KeyError, match="the last part"):
+            workers.run(fail_late, 100, least=1)
+
+
+def test_threads_end_with_their_workers():
+    before = set(threading.enumerate())
+    Workers(2).run(lambda start, stop: time.sleep(0.001), 100)
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
+        assert not thread.is_alive()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_workers_serve_a_forked_child():
+    workers, context = Workers(2), multiprocessing.get_context("fork")
+    workers.run(lambda start, stop: None, 100)
+    covered = context.Array("b", 100)
+
+    def mark(start, stop):
+        covered[start:stop] = [1] * (stop - start)
+
+    child = context.Process(target=workers.run, args=(mark, 100))
+    child.start()
+    child.join(30)
+    assert (child.exitcode, sum(covered)) == (0, 100)

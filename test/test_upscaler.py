@@ -1,0 +1,111 @@
+import concurrent.futures
+
+import numpy as np
+import pytest
+from plane_rig import cluttered
+
+from depthsr_ros import Settings, Upscaler
+from depthsr_ros.limits import MAX_SIDE_PX
+
+
+@pytest.fixture(scope="module")
+def upscale():
+    return Upscaler()
+
+
+def test_the_result_is_the_callers_and_depends_on_this_frame_alone(upscale):
+    frame = cluttered(0, holes=0.1)
+    untouched = frame.copy()
+    first = upscale(frame)
+    kept = first.depth.copy()
+    upscale(cluttered(1, holes=0.3))
+    again = upscale(frame)
+    np.testing.assert_array_equal(frame, untouched)
+    np.testing.assert_array_equal(first.depth, kept)
+    np.testing.assert_array_equal(again.depth, kept)
+    np.testing.assert_array_equal(first.mask, again.mask)
+
+
+def test_units_types_and_layouts_do_not_matter(upscale):
+    counts = np.rint(1000 * np.nan_to_num(cluttered(2, holes=0.05))).astype(np.uint16)
+    expected = upscale(counts).depth
+    assert (expected.dtype, expected.shape) == (np.uint16, (42, 74))
+    for frame in np.asfortranarray(counts), counts.astype(">u2"), counts.repeat(2, 1)[:, ::2]:
+        np.testing.assert_array_equal(upscale(frame).depth, expected)
+    metres = upscale(counts / 1000).depth
+    assert metres.dtype == np.float32
+    np.testing.assert_allclose(1000 * np.nan_to_num(metres), expected, atol=0.6)
+
+
+@pytest.mark.parametrize("method", ["anchored", "sparse"])
+def test_any_number_of_threads_and_callers_give_the_same_pixels(method):
+    frames = [cluttered(seed, (300, 200), holes=0.05, noise=0.01) for seed in range(4)]
+    for frame in frames:
+        frame[::3, ::2] *= 1.2
+    alone = Upscaler(method=method, threads=1)
+    upscalers = [Upscaler(method=method) for _ in range(2)]
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda index: upscalers[index % 2](frames[index]), range(4)))
+    for frame, result in zip(frames, results, strict=True):
+        np.testing.assert_array_equal(result.depth, alone(frame).depth)
+
+
+@pytest.mark.parametrize(("scale", "method"), [(1, "anchored"), (3, "anchored"), (4, "sparse")])
+@pytest.mark.parametrize("edges", ["sharp", "soft"])
+def test_whatever_the_frame_the_mask_says_where_depth_is(scale, method, edges):
+    upscale, rng = Upscaler(scale=scale, method=method, edges=edges), np.random.default_rng(scale)
+    for _ in range(60):
+        shape = rng.integers(1, 40, 2)
+        frame = rng.choice([0.02, 0.3, 0.5, 1, 15, np.nan, np.inf], shape, p=rng.dirichlet([0.5] * 7))
+        frame *= rng.normal(1, rng.choice([0, 0.01]), shape)
+        result = upscale(frame)
+        np.testing.assert_array_equal((result.depth > 0) & (result.depth < np.inf), result.mask > 0)
+        result = upscale(np.nan_to_num(1000 * frame, posinf=0).astype(np.uint16))
+        np.testing.assert_array_equal(result.depth > 0, result.mask > 0)
+
+
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        (np.ones((4, 4, 3), np.uint16), "2-D"),
+        (np.ones((4, 4), np.uint8), "uint16 millimetres or float metres"),
+        (np.ones((0, 4)), "empty"),
+        (np.ones((1, MAX_SIDE_PX + 1)), "limit"),
+        (np.broadcast_to(np.float32(1), (9000, 9000)), "limit"),
+    ],
+)
+def test_a_bad_frame_is_refused_with_its_cause(upscale, frame, words):
+    with pytest.raises(ValueError, match=words):
+        upscale(frame)
+
+
+@pytest.mark.parametrize(
+    "out", [np.empty((8, 9), np.float32), np.empty((8, 8)), np.empty((8, 16), "f4")[:, ::2]]
+)
+def test_an_unsuitable_output_array_is_refused(upscale, out):
+    with pytest.raises(ValueError, match="out must be"):
+        upscale(np.ones((4, 4)), out=out)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"scale": 0}, "scale must be from 1 to 8"),
+        ({"scale": 2.5}, "whole number"),
+        ({"scale": True}, "whole number"),
+        ({"scale": 5}, "depthsr train"),
+        ({"method": "best"}, "anchored, sparse"),
+        ({"denoise": {"strength": float("nan")}}, "denoise.strength"),
+        ({"hole": {"max_width_px": 2}}, "did you mean holes.max_width_px"),
+        ({"cloud": {"min_range_m": 3, "max_range_m": 2}}, "must be above"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_its_cause(keywords, words):
+    with pytest.raises(ValueError, match=words):
+        Upscaler(**keywords)
+
+
+def test_settings_round_trip_by_dotted_name():
+    settings = Settings().updated({"scale": 3.0, "cloud": {"max_range_m": 4}, "holes.max_width_px": 0})
+    assert (settings.scale, settings.cloud.max_range_m, settings.holes.max_width_px) == (3, 4.0, 0)
+    assert Settings().updated(settings.values()) == settings
