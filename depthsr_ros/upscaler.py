@@ -84,7 +84,7 @@ class Upscaler:
             if isinstance(self._method, SparseReconstruction):
                 self._method.prepare(frame.shocked, pixels, self.workers)
             self.workers.run(
-                self._rebuild_edges, len(pixels), pixels, frame, out, float(gain), least=512, most=4096
+                self._rebuild_edges, len(pixels), pixels, frame, out, float(gain), least=512, most=8192
             )
             self._finished("edge pixels")
             if out.dtype == np.uint16 and (gain > 1 or depth.dtype.kind == "f"):

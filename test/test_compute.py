@@ -70,6 +70,21 @@ def test_workers_cover_every_item_once(threads, count):
     assert all(len(part) <= 100 for part in parts)
 
 
+@pytest.mark.parametrize("rows", [1, 49, 60, 97, 300])
+@pytest.mark.parametrize("reaches", [[2], [2, 2, 4, 4, 10, 2], [9, 1, 1, 1]])
+def test_passes_in_bands_give_what_one_after_another_do(rows, reaches):
+    def add_neighbours(start, stop, source, target, reach):
+        for row in range(start, stop):
+            target[row] = source[max(row - reach, 0) : row + reach + 1].sum()
+
+    expected, found = np.random.default_rng(0).random((1, 2, rows)).repeat(2, 0)
+    for index, reach in enumerate(reaches):
+        add_neighbours(0, rows, expected[index % 2], expected[1 - index % 2], reach)
+    passes = [(add_neighbours, found[i % 2], found[1 - i % 2], reach) for i, reach in enumerate(reaches)]
+    Workers(4).run_passes(passes, reaches, rows)
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_an_error_in_any_part_reaches_the_caller_and_the_workers_go_on():
     def fail_late(start, stop):
         if stop == 100:

@@ -120,7 +120,7 @@ def test_filling_matches_the_reference(seed):
     expected = frame.copy()
     expected[places] = [seeded(frame, *place) for place in zip(*places, strict=True)]
     for _ in range(holes.ITERATIONS):
-        around = np.stack([shifted(expected, *step) for step in ((0, 0), (0, 1), (0, -1), (1, 0), (-1, 0))])
+        around = np.stack([shifted(expected, *step) for step in [(0, 0), *AROUND]])
         weights = range_weights(around, expected)
         expected[places] = (weights * np.nan_to_num(around)).sum(0)[places] / weights.sum(0)[places]
 

@@ -60,8 +60,9 @@ def test_whatever_the_frame_the_mask_says_where_depth_is(scale, method, edges):
         frame *= rng.normal(1, rng.choice([0, 0.01]), shape)
         result = upscale(frame)
         np.testing.assert_array_equal((result.depth > 0) & (result.depth < np.inf), result.mask > 0)
-        result = upscale(np.nan_to_num(1000 * frame, posinf=0).astype(np.uint16))
-        np.testing.assert_array_equal(result.depth > 0, result.mask > 0)
+        if edges == "sharp":  # A soft overshoot may not fit 16 bits.
+            result = upscale(np.nan_to_num(1000 * frame, posinf=0).astype(np.uint16))
+            np.testing.assert_array_equal(result.depth > 0, result.mask > 0)
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 
 Lanes = Any
 Mask = Any

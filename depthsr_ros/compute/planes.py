@@ -23,7 +23,7 @@ def aligned(shape: tuple[int, ...], fill: float | None = None) -> np.ndarray:
     """A float32 array that starts on a cache line, with spare lanes behind it for loads that overrun."""
     size = math.prod(shape)
     memory = np.empty(size + 3 * LANES, np.float32)
-    start = -memory.ctypes.data // 4 % LANES
+    start = -memory.__array_interface__["data"][0] // 4 % LANES
     memory[start + size :] = 0
     array = memory[start : start + size].reshape(shape)
     if fill is not None:

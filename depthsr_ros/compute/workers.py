@@ -6,14 +6,15 @@ on ordinary threads.
 
 from __future__ import annotations
 
+import itertools
 import os
 import queue
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-_PARTS_PER_THREAD = 3
+_LEAST_BAND_ROWS = 48
 
 
 class _Job:
@@ -67,8 +68,7 @@ class Workers:
         A call gets from `least` to `most` of them, unless fewer are left.
         """
         threads = self._threads if os.getpid() == self._process else 1  # Threads do not survive a fork.
-        part = -(-count // (_PARTS_PER_THREAD * threads)) if threads > 1 else count
-        job = _Job(function, count, min(max(part, least), most), arguments)
+        job = _Job(function, count, min(max(-(-count // threads), least), most), arguments)
         claims = [threading.Lock() for _ in range(min(threads - 1, (count - 1) // job.part))]
         for claim in claims:
             self._requests.put((job, claim))
@@ -77,3 +77,23 @@ class Workers:
             claim.acquire()  # Waits for a thread that is at work, but not for one that has yet to wake.
         if job.errors:
             raise job.errors[0]
+
+    def run_passes(self, passes: Sequence[tuple[Any, ...]], reaches: Sequence[int], rows: int) -> None:
+        """`run` each (function, *arguments) in turn, but wake the threads only once.
+
+        A pass reads what the one before wrote, up to its reach in rows away, and may overwrite what that
+        one read. Each thread takes a band through all passes, drawing back from its neighbours far enough
+        to need and spoil nothing of theirs. The wedges that this leaves are filled last.
+        """
+        margins = [0, *itertools.accumulate(map(max, itertools.pairwise(reaches)))]
+        band = max(-(-rows // self._threads), 2 * margins[-1], _LEAST_BAND_ROWS)
+
+        def sweep(start: int, stop: int) -> None:
+            for (function, *arguments), margin in zip(passes, margins, strict=True):
+                first, end = start and start + margin, stop - margin * (stop < rows)
+                function(min(first, end), end, *arguments)
+
+        self.run(sweep, rows, least=band, most=band)
+        for seam in range(band, rows, band):
+            for (function, *arguments), margin in zip(passes[1:], margins[1:], strict=True):
+                function(seam - margin, min(seam + margin, rows), *arguments)

@@ -17,6 +17,7 @@ from depthsr_ros.compute.lanes import (
     minimum,
     repeat,
     store,
+    total,
 )
 from depthsr_ros.compute.planes import aligned, difference, table, whole_lanes
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, BRANCHES, TAPS, Dictionary
@@ -72,11 +73,11 @@ class AtomTree:
 class AnchoredRegression:
     def __init__(self, dictionary: Dictionary) -> None:
         self._tree = AtomTree(dictionary.anchors, dictionary.branches, dictionary.leaves)
-        self._regressors = table(dictionary.regressors)
+        self._regressors = table(dictionary.regressors.transpose(0, 2, 1))
         # An off-centre block is part of a centred one that is a pixel larger, and only that can be turned.
         scale, side = dictionary.scale, dictionary.scale + dictionary.off_centre
         order = np.argsort(oriented_order(side)).reshape(-1, side, side)[:, :scale, :scale]
-        self._order = np.ascontiguousarray(order.reshape(len(order), -1), np.uint32)
+        self._order = np.ascontiguousarray(order.reshape(len(order), -1), np.int32)
 
     def estimate(self, depth: np.ndarray, shocked: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         """The least-squares block of each of `pixels`."""
@@ -166,20 +167,12 @@ def _regress(
     order: np.ndarray,
     blocks: np.ndarray,
 ) -> None:
-    depths, size, upright = (
-        depth.ravel(),
-        regressors.shape[2],
-        np.empty(regressors.shape[2] + LANES, np.float32),
-    )
+    depths, size = depth.ravel(), regressors.shape[1]
     for index in range(len(pixels)):
-        for lane in range(0, size, LANES):
-            even = odd = repeat(0)
-            for tap in range(TAPS // 2):
-                at = (atoms[index] * TAPS + 2 * tap) * size + lane
-                even += taps[index, 2 * tap] * load(regressors, at)
-                odd += taps[index, 2 * tap + 1] * load(regressors, at + size)
-            centre = depths[np.uint64(pixels[index])]
-            # An overshoot at a huge step must not pass through the camera.
-            store(upright, lane, maximum(even + odd + centre, 0.05 * centre))
+        centre, atom, orientation = depths[np.uint64(pixels[index])], atoms[index], orientations[index]
         for lane in range(order.shape[1]):
-            blocks[index, lane] = upright[order[orientations[index], lane]]
+            at, summed = (atom * size + order[orientation, lane]) * TAPS, repeat(0)
+            for tap in range(0, TAPS, LANES):
+                summed += load(taps, index * TAPS + tap) * load(regressors, at + tap)
+            # An overshoot at a huge step must not pass through the camera.
+            blocks[index, lane] = max(centre + total(summed), np.float32(0.05) * centre)

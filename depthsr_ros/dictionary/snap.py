@@ -5,7 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, largest, load, maximum, minimum, repeat, store, where
+from depthsr_ros.compute.lanes import (
+    LANE_NUMBERS,
+    LANES,
+    largest,
+    load,
+    maximum,
+    minimum,
+    repeat,
+    store,
+    where,
+)
 from depthsr_ros.compute.planes import deviation_at
 
 DISTANCE_COST = 0.008
@@ -16,8 +26,6 @@ SEARCH_COST = 0.02
 LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.1, 2.0, 0.005
 """A pixel keeps this part of its estimate's distance from the surface, but no more than the noise hides."""
 
-_LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
-
 
 @helper
 def _extremes(trusted: np.ndarray, pixel: int) -> tuple[float, float]:
@@ -25,7 +33,7 @@ def _extremes(trusted: np.ndarray, pixel: int) -> tuple[float, float]:
     for dy in range(-SEARCH_PX, SEARCH_PX + 1):
         values = load(trusted, pixel + dy * trusted.shape[1] - SEARCH_PX)
         nearest, farthest = minimum(values, nearest), maximum(values, farthest)
-    inside = load(_LANE_NUMBERS, 0) <= 2 * SEARCH_PX
+    inside = load(LANE_NUMBERS, 0) <= 2 * SEARCH_PX
     return -largest(where(inside, -nearest, -np.inf)), largest(where(inside, farthest, -np.inf))
 
 

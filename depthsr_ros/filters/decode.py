@@ -19,7 +19,7 @@ def decode(depth: np.ndarray, planes: Planes, workers: Workers) -> np.ndarray:
         source = np.require(depth, np.uint16 if counts else np.float32, ["C", "A"]).view()
     source.flags.writeable = False  # One compiled form serves writable and read-only frames.
     limit = np.float32(65535) if counts else _MOST_DEPTH
-    workers.run(_decode, planes.height, source, planes["raw"], limit, least=240)
+    workers.run(_decode, planes.height, source, planes["raw"], limit, least=600)
     return planes["raw"]
 
 

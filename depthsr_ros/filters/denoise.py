@@ -25,17 +25,18 @@ PASSES = np.array(
     ],
     np.float32,
 )
+_REACHES = [2 * int(spacing) for spacing in PASSES[:, 1]]
 
 
 def denoise(depth: np.ndarray, noise: Noise, strength: float, planes: Planes, workers: Workers) -> None:
     """Smooth the plane `depth` in place."""
     if strength * sum(noise) == 0:
         return
-    scaled = Noise(*(strength * term for term in noise))
-    source, target = depth, planes["spare"]
-    for figures in PASSES:  # Their number is even, so the last one writes to `depth`.
-        workers.run(_smooth, planes.height, source, target, tuple(scaled), figures, least=40)
-        source, target = target, source
+    scaled = tuple(strength * term for term in noise)
+    there, back = (depth, planes["spare"]), (planes["spare"], depth)
+    # The number of passes is even, so the last one writes to `depth`.
+    passes = [(_smooth, *(back if odd % 2 else there), scaled, figures) for odd, figures in enumerate(PASSES)]
+    workers.run_passes(passes, _REACHES, planes.height)
 
 
 @helper

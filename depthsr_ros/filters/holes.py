@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
+from depthsr_ros.compute.lanes import LANE_NUMBERS, LANES, Lanes, largest, load, maximum, repeat, total, where
 from depthsr_ros.compute.planes import BORDER
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.mask import FILLED
@@ -30,9 +31,9 @@ def fill_holes(
 
 
 @helper
-def _range_weight(value: float, reference: float) -> float:
-    weight = 1 - ((value - reference) / (SURFACE_SHARE * reference)) ** 2
-    return weight if weight > 0 else 0.0
+def _range_weights(values: Lanes, reference: Lanes) -> Lanes:
+    distance = (values - reference) / (SURFACE_SHARE * reference)
+    return maximum(1 - distance * distance, 0)
 
 
 @helper
@@ -51,7 +52,7 @@ def _seed(
 ) -> None:
     """Choose each pixel's surface by a vote of eight rays, and take the bilateral mean of those on it."""
     flat, raw_flat, stride = depth.ravel(), raw.ravel(), depth.shape[1]
-    votes, say, weights = np.empty((3, 8), np.float32)
+    votes, say, weights = np.zeros((3, LANES), np.float32)
     for index in range(start, stop):
         pixel, count, bridge = pixels[index], 0, np.inf
         for step in (1, stride, stride - 1, stride + 1):
@@ -72,32 +73,31 @@ def _seed(
                     if found > 0:
                         votes[count], weights[count] = found, 0.25 / distance**2
                         count += 1
-        reference, majority = np.inf, NEAR_MAJORITY * say[:count].sum()
+        cast = load(LANE_NUMBERS, 0) < count
+        ballots, at_most = where(cast, load(votes, 0), np.inf), repeat(0)
         for vote in range(count):
-            at_most = 0.0
-            for other in range(count):
-                at_most += say[other] * (votes[other] <= votes[vote])
-            if at_most > majority:
-                reference = min(reference, votes[vote])
-        reference = min(reference, bridge)  # A gap in a thin pole belongs to the pole.
-        summed = summed_weight = 0.0
-        for vote in range(count):
-            weight = weights[vote] * _range_weight(votes[vote], reference)
-            summed, summed_weight = summed + weight * votes[vote], summed_weight + weight
-        values[index] = np.nan if np.isinf(raw_flat[pixel]) else summed / summed_weight
+            at_most = where(votes[vote] <= ballots, at_most + say[vote], at_most)
+        winner = -largest(where(at_most > NEAR_MAJORITY * largest(at_most), -ballots, -np.inf))
+        winner = min(winner, bridge)  # A gap in a thin pole belongs to the pole.
+        weight = where(cast, load(weights, 0) * _range_weights(ballots, repeat(winner)), 0)
+        mean = total(where(cast, weight * ballots, 0)) / total(weight)
+        values[index] = np.nan if np.isinf(raw_flat[pixel]) else mean
 
 
 @kernel
 def _smooth(start: int, stop: int, depth: np.ndarray, pixels: np.ndarray, values: np.ndarray) -> None:
-    flat, stride = depth.ravel(), depth.shape[1]
+    """A bilateral step over 3 × 3 pixels."""
+    flat, stride, near = depth.ravel(), depth.shape[1], load(LANE_NUMBERS, 0) < 3
     for index in range(start, stop):
-        pixel = pixels[index]
-        summed = summed_weight = 0.0
-        for offset in (0, -1, 1, -stride, stride):
-            weight = _range_weight(flat[pixel + offset], flat[pixel])
-            if weight > 0:
-                summed, summed_weight = summed + weight * flat[pixel + offset], summed_weight + weight
-        values[index] = summed / summed_weight
+        centre, summed, summed_weight = repeat(flat[np.uint64(pixels[index])]), repeat(0), repeat(0)
+        for row in (-stride, 0, stride):
+            around = load(depth, pixels[index] + row - 1)
+            weight = _range_weights(around, centre)
+            summed, summed_weight = (
+                where(weight > 0, summed + weight * around, summed),
+                summed_weight + weight,
+            )
+        values[index] = total(where(near, summed, 0)) / total(where(near, summed_weight, 0))
 
 
 @kernel

@@ -10,8 +10,7 @@ import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, pick, repeat, store, where
-from depthsr_ros.compute.planes import Planes, difference, row_span
-from depthsr_ros.compute.workers import Workers
+from depthsr_ros.compute.planes import difference, row_span
 
 NODE_PX = 4
 SPLIT_SHARE = 0.03
@@ -22,10 +21,9 @@ CORNER_RESPONSE = 0.2
 _PARTNERS = np.array([np.arange(LANES) ^ 1, np.arange(LANES) ^ 2], np.float32)
 
 
-def find_jagged(depth: np.ndarray, planes: Planes, workers: Workers) -> np.ndarray:
-    """A plane that is 1 in the jagged region and 0 elsewhere; only the first row of each node is written."""
-    workers.run(_find_jagged, -(-planes.height // NODE_PX), depth, planes["jagged"], _PARTNERS, least=30)
-    return planes["jagged"]
+def jagged_pass(depth: np.ndarray, jagged: np.ndarray) -> tuple:
+    """A pass that writes 1 in the jagged region and 0 elsewhere, into the first row of each node only."""
+    return _find_jagged, depth, jagged, _PARTNERS
 
 
 @helper
@@ -43,8 +41,8 @@ def _node_maximum(values: Lanes, partners: np.ndarray) -> Lanes:
 @kernel
 def _find_jagged(start: int, stop: int, depth: np.ndarray, jagged: np.ndarray, partners: np.ndarray) -> None:
     stride = depth.shape[1]
-    for node_row in range(start, stop):
-        first, end = row_span(depth, node_row * NODE_PX)
+    for row in range(start + -start % NODE_PX, stop, NODE_PX):
+        first, end = row_span(depth, row)
         for corner in range(first, end, LANES):
             nearest, farthest = repeat(np.inf), repeat(0)
             for dy in range(-1, NODE_PX + 1):

@@ -8,7 +8,7 @@ from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, root, store, where
 from depthsr_ros.compute.planes import Planes, difference, minmod, row_span
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.filters.quadtree import find_jagged
+from depthsr_ros.filters.quadtree import NODE_PX, jagged_pass
 
 A, THETA, ALPHA, K = 0.4, np.pi / 1000, 0.01, 0.5
 TIME_STEP = 0.1
@@ -20,14 +20,14 @@ def shock_filter(depth: np.ndarray, steps: int, planes: Planes, workers: Workers
     """Return a plane with the real part after `steps` steps; `depth` is left as it is."""
     if steps == 0:
         return depth
-    jagged, real = find_jagged(depth, planes, workers), depth
+    passes: list[tuple] = [jagged_pass(depth, planes["jagged"])]
+    real = depth
     for step in range(steps):
         new_real = planes["shocked" if (steps - step) % 2 else "spare"]
         imaginary, new_imaginary = planes[f"imaginary {step % 2}"], planes[f"imaginary {1 - step % 2}"]
-        workers.run(
-            _step, planes.height, real, imaginary, new_real, new_imaginary, jagged, step == 0, least=40
-        )
+        passes.append((_step, real, imaginary, new_real, new_imaginary, planes["jagged"], step == 0))
         real = new_real
+    workers.run_passes(passes, [0] + [NODE_PX] * steps, planes.height)
     return real
 
 
@@ -71,7 +71,7 @@ def _step(
     cos, sin = np.cos(THETA), np.sin(THETA)
     for row in range(start, stop):
         first, end = row_span(real, row)
-        to_node_row = row % 4 * real.shape[1]
+        to_node_row = row % NODE_PX * real.shape[1]
         for pixel in range(first, end, LANES):
             value = phase = load(real, pixel)
             if bits(value == value):

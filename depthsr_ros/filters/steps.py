@@ -13,13 +13,13 @@ LEAST_LEVELS = 8
 """Terraces climb through many depths, unlike a few panels that face the camera."""
 LEAST_AGREEMENT, TOLERANCE = 0.6, 0.25
 """This share of the risers must be within the tolerance of their median."""
-_SAMPLES = 4096
+_SAMPLES = 2048
 
 
 def estimate_step(depth: np.ndarray, planes: Planes) -> float:
     """The step at depth z, divided by z²; or 0, if the frame shows no such terraces."""
     levels, risers = _risers(depth, planes.height, planes.width)
-    if len(np.unique(levels)) < LEAST_LEVELS:
+    if np.count_nonzero(np.diff(np.sort(levels))) + 1 < LEAST_LEVELS:
         return 0.0
     step = np.sort(risers)[len(risers) // 2]
     agreeing = np.count_nonzero(np.abs(risers - step) < TOLERANCE * step)
