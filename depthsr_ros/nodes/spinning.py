@@ -13,7 +13,6 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.service import Service
-from rclpy.waitable import Waitable
 
 
 class BackgroundNode(Node):
@@ -25,10 +24,11 @@ class BackgroundNode(Node):
 
 
 class _PartExecutor(SingleThreadedExecutor):
-    """Runs either a node's services and events, or its subscriptions and timers.
+    """Runs either a node's services, or everything else.
 
     A parameter change that loads a dictionary then holds up no frame. MultiThreadedExecutor would do
-    that too, but it rebuilds its wait set several times for every message.
+    that too, but it rebuilds its wait set several times for every message. A subscription's
+    events must stay with it: under Fast DDS, waiting for them elsewhere spins while a message is unread.
     """
 
     def __init__(self, node: Node, services: bool) -> None:
@@ -39,7 +39,7 @@ class _PartExecutor(SingleThreadedExecutor):
         return [self._node]
 
     def can_execute(self, entity: Any) -> bool:
-        return isinstance(entity, Service | Waitable) == self._services and super().can_execute(entity)
+        return isinstance(entity, Service) == self._services and super().can_execute(entity)
 
 
 def interrupt_main_thread() -> None:
