@@ -73,7 +73,10 @@ def test_the_opencv_chain_fills_and_upscales():
 
 
 def test_librealsense_fills_the_frames_it_is_given():
-    pytest.importorskip("pyrealsense2", exc_type=ImportError)
+    try:
+        import pyrealsense2  # noqa: F401
+    except ImportError:  # Also when it is installed and libusb is not, which importorskip takes for a fault.
+        pytest.skip("needs pyrealsense2")
     with peers.realsense_filters([wall_with_a_hole() // (1 + number) for number in range(20)]) as job:
         for number in (0, 19):
             assert (np.asarray(job.call(job.inputs[number]).get_data()) == 2000 // (1 + number)).all()

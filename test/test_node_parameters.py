@@ -138,7 +138,7 @@ def test_a_bad_start_ends_with_one_line(arguments, words):
         assert "Traceback" not in node.output
 
 
-@pytest.mark.parametrize("name", ["nav2", "moveit", "rtabmap"])
+@pytest.mark.parametrize("name", ["nav2", "moveit", "rtabmap", "paper"])
 def test_presets_hold_only_valid_settings(name):
     assert Settings().updated(read_parameters(CONFIG / f"{name}.yaml")) != Settings()
 

@@ -19,6 +19,7 @@ from depthsr_ros.evaluation.speed import commands, library
 from depthsr_ros.evaluation.speed.frames import read_frames, simulated_frames
 from depthsr_ros.evaluation.tables import Table
 from depthsr_ros.settings import Settings
+from depthsr_ros.training.settings import LearningSettings
 
 USUAL_SECTIONS = {
     "peers": library.peers,
@@ -52,7 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="Time each row for this long, and the node for ten times as long. Default: 1.",
     )
-    add("--patches", type=int, default=1_000_000, metavar="N", help="To train on. Default: %(default)s.")
+    add(
+        "--patches",
+        type=int,
+        default=LearningSettings().patches,
+        metavar="N",
+        help="To train on. Default: %(default)s, as for the shipped dictionaries.",
+    )
     add_report_arguments(parser, without=("scale", "dictionary"))
 
 

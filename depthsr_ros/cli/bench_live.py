@@ -44,6 +44,7 @@ def live(bench: Bench) -> Iterator[Table]:
             measured(work, "% of a core", 100 * run.busy_cpu_share),
             measured(work, "% of a core when idle", 100 * run.idle_cpu_share),
             measured(work, "memory, MB", run.memory_mb, None if changes else MEMORY_MB),
+            measured(work, "start to subscribed, s", run.ready_s),
             measured(work, "start to first frame, s", run.first_frame_s, Target("≤", 3)),
         ]
     yield Table(f"The node, 640×480 at {RATE_HZ} Hz", rows)

@@ -20,6 +20,7 @@ from depthsr_ros.compute.lanes import (
     total,
 )
 from depthsr_ros.compute.planes import aligned, difference, table, whole_lanes
+from depthsr_ros.dictionary.features import LEAST_SHARE
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, BRANCHES, TAPS, Dictionary
 
 _WINDOW = [(dy, dx) for dy in range(-2, 3) for dx in range(-2, 3) if dy or dx]
@@ -174,5 +175,4 @@ def _regress(
             at, summed = (atom * size + order[orientation, lane]) * TAPS, repeat(0)
             for tap in range(0, TAPS, LANES):
                 summed += load(taps, index * TAPS + tap) * load(regressors, at + tap)
-            # An overshoot at a huge step must not pass through the camera.
-            blocks[index, lane] = max(centre + total(summed), np.float32(0.05) * centre)
+            blocks[index, lane] = max(centre + total(summed), LEAST_SHARE * centre)

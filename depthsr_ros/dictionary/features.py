@@ -12,6 +12,8 @@ import functools
 import numpy as np
 
 WINDOW_PX = 7
+LEAST_SHARE = np.float32(0.05)
+"""An estimate keeps this share of its pixel's depth: an overshoot must not pass through the camera."""
 
 
 def bilinear_matrix(size: int, scale: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from depthsr_ros.compute.lanes import (
 )
 from depthsr_ros.compute.planes import aligned, flagged_pixels, table, whole_lanes
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.dictionary.features import bilinear_matrix, window_offsets
+from depthsr_ros.dictionary.features import LEAST_SHARE, bilinear_matrix, window_offsets
 from depthsr_ros.dictionary.file import Dictionary
 
 SPARSITY = 3
@@ -80,7 +80,15 @@ class SparseReconstruction:
         """The block of each of `pixels`: the bilinear upscale plus the mean of the patches over it."""
         blocks = aligned((len(pixels), self._blocks.shape[2]))
         _average(
-            shocked, pixels, self._patches, self._atoms, self._weights, self._blocks, self._bilinear, blocks
+            depth,
+            shocked,
+            pixels,
+            self._patches,
+            self._atoms,
+            self._weights,
+            self._blocks,
+            self._bilinear,
+            blocks,
         )
         return blocks
 
@@ -229,6 +237,7 @@ def _code(
 
 @kernel
 def _average(
+    unfiltered: np.ndarray,
     depth: np.ndarray,
     pixels: np.ndarray,
     patches: np.ndarray,
@@ -240,7 +249,7 @@ def _average(
 ) -> None:
     depths, stride, size = depth.ravel(), depth.shape[1], blocks.shape[1]
     for index in range(len(pixels)):
-        centre = depths[pixels[index]]
+        centre, least = depths[pixels[index]], LEAST_SHARE * unfiltered.ravel()[pixels[index]]
         for lane in range(0, size, LANES):
             base, detail, count = repeat(centre), repeat(0), 0
             for dy in range(3):
@@ -253,4 +262,4 @@ def _average(
                             block = atoms[patch, term] * 9 + 8 - (3 * dy + dx)
                             detail += weights[patch, term] * load(atom_blocks, block * size + lane)
                         patch, count = patch + 1, count + 1
-            store(blocks, index * size + lane, maximum(base + detail / count, 0.05 * centre))
+            store(blocks, index * size + lane, maximum(base + detail / count, least))

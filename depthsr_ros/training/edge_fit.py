@@ -24,7 +24,7 @@ _SIMULATED_SCENES, _SIMULATED_SCALE = 4, 3
 
 
 class Edges(NamedTuple):
-    count: int
+    lines: int
     """Lines without a hole, for each pair of frames."""
     blanked_share: float
     """Of all lines, those with a hole."""
@@ -73,7 +73,8 @@ def fit_edges(edges: Edges, noise: Sensor) -> Sensor:
         return dataclasses.replace(sensor, sampling="mixed", blur_px=_rounded(beyond_pixel))
     sensor = with_blur(dataclasses.replace(noise, sampling="jagged", jitter_px=jitter))
     correction = edges.flicker_px / simulated(sensor).flicker_px
-    return dataclasses.replace(sensor, jitter_px=round(float(jitter * correction), 2))
+    # Jitter makes a blurred step look sharper, so the blur is fitted again under the corrected one.
+    return with_blur(dataclasses.replace(sensor, jitter_px=round(float(jitter * correction), 2)))
 
 
 def _rounded(length_px: float) -> float:

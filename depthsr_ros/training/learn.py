@@ -72,8 +72,11 @@ def learn_dictionary(
     with threadpool_limits(settings.threads):
         wanted = max(min(ATOM_PATCHES_EACH * settings.atoms, settings.patches), 4 * settings.atoms)
         sampled = take("sampling patches", wanted, lambda example: example.patches(_PATCHES_PER_VIEW, rng))
+        windows, shocked_windows, patches = map(np.concatenate, zip(*sampled, strict=True))
         low_atoms, high_atoms = learn_coupled_atoms(
-            *map(np.concatenate, zip(*sampled, strict=True)),
+            windows,
+            shocked_windows,
+            patches,
             settings,
             rng,
             lambda share: report("learning atoms", share),

@@ -45,7 +45,8 @@ def smooth_pixels(frame: np.ndarray) -> np.ndarray:
     """Those with depth that are not at an edge."""
     filled = np.nan_to_num(frame)
     relief = ndimage.morphological_gradient(filled, 5) / frame
-    return relief < 2 * np.nanmedian(np.where(relief < 1, relief, 1)[frame > 0]) + 0.01
+    known = np.minimum(relief[frame > 0], 1)
+    return relief < 2 * (np.median(known) if known.size else 0) + 0.01
 
 
 def _changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:

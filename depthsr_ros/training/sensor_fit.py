@@ -39,7 +39,7 @@ def fit_sensors(frames: Sequence[np.ndarray], say: Callable[[str], None]) -> lis
     edges = measure_edges(pairwise(frames), noise)
     if edges.blanked_share > MOST_BLANKED_SHARE:
         reason = f"The camera leaves holes in {edges.blanked_share:.0%} of its edges"
-    elif edges.count < LEAST_EDGE_LINES:
+    elif edges.lines < LEAST_EDGE_LINES:
         reason = "The still scene has too few clear edges (put some boxes well in front of a wall)"
     else:
         sensor = fit_edges(edges, noise)
