@@ -1,5 +1,7 @@
 """replay_node, alone and into the upscaler; the demo."""
 
+import os
+
 import bag_builders
 import cv2
 import numpy as np
@@ -130,3 +132,13 @@ def test_the_demo_prints_its_figures_and_writes_a_picture_and_a_cloud(tmp_path, 
     assert "p99" in printed
     assert cv2.imread(str(tmp_path / "out" / "before_after.png")).std() > 10
     assert (tmp_path / "out" / "cloud.ply").stat().st_size > 12 * 250_000
+
+
+def test_only_a_bag_needs_the_bag_libraries(rig, tmp_path):
+    (tmp_path / "rosbags.py").write_text("raise ModuleNotFoundError(name='rosbags')")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    simulated = rig.run(node_command("replay_node", {"max_frames": 1}), PYTHONPATH=path)
+    bag = rig.run(node_command("replay_node", {"source": "a.mcap"}), PYTHONPATH=path)
+    assert simulated.process.wait(START_TIMEOUT_S) == 0
+    assert bag.process.wait(START_TIMEOUT_S) == 1
+    assert "rosbags is not installed" in bag.last_line

@@ -6,18 +6,14 @@ import argparse
 import importlib
 import sys
 
+from depthsr_ros.extras import explain_missing
+
 COMMANDS = {
     "upscale": "Upscale a bag, a depth image or a folder of images.",
     "train": "Build a dictionary.",
     "evaluate": "Measure accuracy beside the baselines.",
     "bench": "Measure speed beside the peers.",
     "demo": "Run a simulated camera, the node and a subscriber for a few seconds.",
-}
-_SUPPLIERS = {
-    "cv2": "install python3-opencv, or this package's `opencv` extra",
-    "rosbags": "install this package's `bags` extra",
-    "mcap": "install this package's `bags` extra",
-    "rclpy": "source ROS 2, or run `make setup`",
 }
 
 
@@ -47,6 +43,5 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _missing(command: str, error: ModuleNotFoundError) -> int:
-    advice = _SUPPLIERS.get(str(error.name).split(".")[0], "see docs/install.md")
-    print(f"depthsr {command}: {error.name} is not installed; {advice}", file=sys.stderr)
+    print(f"depthsr {command}: {explain_missing(error)}", file=sys.stderr)
     return 1

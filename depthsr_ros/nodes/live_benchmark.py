@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from depthsr_ros.io.bag_reader import is_bag
+from depthsr_ros.io.bag_paths import is_bag
 from depthsr_ros.nodes.processes import START_TIMEOUT_S, NodeProcess, node_command, private_domain
 from depthsr_ros.nodes.transport import PROFILE_VARIABLES, TRANSPORTS_VARIABLE
 from depthsr_ros.settings import Settings

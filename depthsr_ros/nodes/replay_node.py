@@ -17,7 +17,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo
 
-from depthsr_ros.io.bag_reader import DepthBag, is_bag
+from depthsr_ros.io.bag_paths import is_bag
 from depthsr_ros.nodes.camera_input import info_name, is_remapped
 from depthsr_ros.nodes.parameters import declare_settings
 from depthsr_ros.nodes.replay_sources import BagSource, FileSource, Shot, SimulatedSource
@@ -109,6 +109,8 @@ def _serve(node: Node) -> None:
         if not settings.source:
             source = SimulatedSource(settings)
         elif is_bag(path):
+            from depthsr_ros.io.bag_reader import DepthBag  # Its libraries are an extra.
+
             bag = stack.enter_context(DepthBag(path, settings.topic, settings.info_topic))
             source = BagSource(bag)
             # The recorded name says whether the images are rectified.

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
 
 from depthsr_ros.geometry.camera import Camera
-from depthsr_ros.io.bag_reader import DepthBag
 from depthsr_ros.io.calibration import read_calibration
 from depthsr_ros.io.depth_files import list_depth_files, read_depth
 from depthsr_ros.io.errors import FrameError
 from depthsr_ros.io.image_message import decode_image
 from depthsr_ros.nodes.messages import image_message, info_message
 from depthsr_ros.nodes.settings import ReplaySettings
+
+if TYPE_CHECKING:
+    from depthsr_ros.io.bag_reader import DepthBag
 
 _CACHE_BYTES = 256 << 20
 # Rendering is slower than the camera, so one period of its motion is rendered ahead.

@@ -15,6 +15,7 @@ from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from depthsr_ros.extras import explain_missing
 from depthsr_ros.nodes.spinning import BackgroundNode, interrupt_main_thread
 from depthsr_ros.nodes.transport import keep_freed_memory, shared_memory_profile
 
@@ -24,8 +25,8 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def run_node(name: str, body: Callable[[Node], int | None], interrupted_status: int = 0) -> int:
     """Create the node `name`, call `body` with it, and return the process's exit status.
 
-    Ctrl-C and SIGTERM reach `body` as KeyboardInterrupt, while ROS is still up. A ValueError or an
-    OSError becomes one line and status 1.
+    Ctrl-C and SIGTERM reach `body` as KeyboardInterrupt, while ROS is still up. A ValueError, an
+    OSError or a missing library becomes one line and status 1.
     """
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
@@ -44,6 +45,9 @@ def run_node(name: str, body: Callable[[Node], int | None], interrupted_status: 
         return interrupted_status
     except (ValueError, OSError, NameValidationException) as error:
         print(f"{name}: {_one_line(error)}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(f"{name}: {explain_missing(error)}", file=sys.stderr)
         return 1
 
 

@@ -13,13 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from rosbags.rosbag2 import Writer
-from rosbags.typesys import Stores, get_typestore
 
 from depthsr_ros.evaluation.speed.library import Bench, size_of
 from depthsr_ros.evaluation.speed.timing import Target, measured
 from depthsr_ros.evaluation.tables import Row, Table
-from depthsr_ros.io.bag_codec import IMAGE
 from depthsr_ros.io.depth_files import write_depth
 
 RECORDING_HZ = 30
@@ -97,6 +94,12 @@ def write_folder(path: Path, frames: Iterable[np.ndarray]) -> None:
 
 
 def write_bag(path: Path, frames: Iterable[np.ndarray]) -> None:
+    # An extra, which the other sections do without.
+    from rosbags.rosbag2 import Writer
+    from rosbags.typesys import Stores, get_typestore
+
+    from depthsr_ros.io.bag_codec import IMAGE
+
     store = get_typestore(Stores.ROS2_JAZZY)
     types: Any = store.types
     with Writer(path, version=8) as writer:
