@@ -110,7 +110,8 @@ def _nan_for_holes(depth: np.ndarray) -> np.ndarray:
 
 
 def _busiest_window(interest: np.ndarray) -> Window:
-    height, width = (max(side // CROP_ZOOM, 1) for side in interest.shape)
+    # OpenCV 4.5 cannot resize a single pixel.
+    height, width = (min(max(side // CROP_ZOOM, 2), side) for side in interest.shape)
     sums = cv2.integral(interest.astype(np.float64))
     totals = sums[height:, width:] - sums[:-height, width:] - sums[height:, :-width] + sums[:-height, :-width]
     top, left = divmod(int(totals.argmax()), totals.shape[1])
