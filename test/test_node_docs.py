@@ -1,4 +1,4 @@
-"""The parameter tables in docs/node.md are the declarations. DEPTHSR_UPDATE_DOCS=1 rewrites them."""
+"""The parameter tables in docs/ are the declarations. DEPTHSR_UPDATE_DOCS=1 rewrites them."""
 
 import os
 import re
@@ -8,8 +8,9 @@ import pytest
 
 from depthsr_ros import Settings
 from depthsr_ros.nodes.settings import PreviewSettings, ReplaySettings
+from depthsr_ros.training.trainer_settings import TrainerSettings
 
-PAGE = Path(__file__).parents[1] / "docs" / "node.md"
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def table(group):
@@ -24,11 +25,12 @@ def table(group):
     return "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize("group", [Settings, ReplaySettings, PreviewSettings])
+@pytest.mark.parametrize("group", [Settings, ReplaySettings, PreviewSettings, TrainerSettings])
 def test_the_table_is_current(group):
-    text = PAGE.read_text(encoding="utf-8")
+    page = DOCS / ("training.md" if group is TrainerSettings else "node.md")
+    text = page.read_text(encoding="utf-8")
     found = re.search(rf"<!-- From {group.__name__}\b.*-->\n\n((?:\|.*\n)+)", text)
     if os.environ.get("DEPTHSR_UPDATE_DOCS"):
-        PAGE.write_text(text[: found.start(1)] + table(group) + text[found.end(1) :], encoding="utf-8")
+        page.write_text(text[: found.start(1)] + table(group) + text[found.end(1) :], encoding="utf-8")
         pytest.skip("rewritten")
     assert found[1] == table(group), "run: DEPTHSR_UPDATE_DOCS=1 pytest test/test_node_docs.py"
