@@ -1,7 +1,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 NAME = "depthsr_ros"
 NODES = ["upscaler_node", "trainer_node", "replay_node", "preview_node"]
@@ -33,8 +33,8 @@ setup(
     maintainer=manifest.findtext("maintainer"),
     maintainer_email=manifest.find("maintainer").get("email"),
     python_requires=">=3.10",
-    packages=find_packages(include=[f"{NAME}*"]),
-    package_data={f"{NAME}.dictionary": ["shipped/*.npz"]},
+    packages=find_namespace_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={f"{NAME}.dictionary.shipped": ["*.npz"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
