@@ -20,7 +20,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
 
-  <!-- Ubuntu 24.04 has no numba package. There it comes from pip, as rosbags does: see docs/install.md. -->
+  <!-- Ubuntu 24.04 has no numba package. There it comes from pip, as rosbags does: see README.md. -->
   <exec_depend condition="$ROS_DISTRO != jazzy and $ROS_DISTRO != kilted">python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
