@@ -4,6 +4,7 @@
     scale: 2
     cloud:
       stride: 2
+      keep_nearest: true
       # The octomap clears the space before each point, so none may be a guess.
       include_filled: false
       organised: false

@@ -3,8 +3,9 @@
   ros__parameters:
     scale: 2
     cloud:
-      # Every second input pixel: 1 cm apart at 3 m, so that a thin chair leg is still seen.
+      # One point for each 2 x 2 input pixels: the nearest, so that a thin chair leg is still seen.
       stride: 4
+      keep_nearest: true
       # A hole filled with background would clear a real obstacle, and one with foreground mark a false one.
       include_filled: false
       organised: false

@@ -6,6 +6,7 @@ options and the reference page are all derived from `Group.declarations()`.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import difflib
 import numbers
@@ -46,6 +47,16 @@ class Declaration:
             raise ValueError(f"{self.name} must be one of {', '.join(self.choices)}, not {value!r}")
         return kind(value)
 
+    def parsed(self, text: str) -> Any:
+        """Return a value that was typed as text, checked."""
+        value: Any = text
+        if isinstance(self.default, bool):
+            value = {"true": True, "false": False}.get(text.lower(), text)
+        elif not isinstance(self.default, str):
+            with contextlib.suppress(ValueError):  # `checked` says what it should have been.
+                value = int(text) if text.isdecimal() else float(text)
+        return self.checked(value)
+
 
 def setting(
     default: Any,
@@ -82,6 +93,14 @@ class Group:
                 found[name] = Declaration(name, field.default, **field.metadata)
         return found
 
+    @classmethod
+    def parsed(cls, texts: Mapping[str, str]) -> dict[str, Any]:
+        """The values of those `texts` that name a setting and are not empty."""
+        declared = cls.declarations()
+        return {
+            name: declared[name].parsed(text) for name, text in texts.items() if name in declared and text
+        }
+
     def values(self) -> dict[str, Any]:
         """The current values, by dotted name."""
         return dict(flatten(dataclasses.asdict(self)))
@@ -90,7 +109,7 @@ class Group:
         """Return a copy with `changes`, given by dotted name or as nested mappings."""
         declared = self.declarations()
         checked = {}
-        for name, value in flatten(changes):
+        for name, value in {**self.values(), **dict(flatten(changes))}.items():
             if name not in declared:
                 similar = difflib.get_close_matches(name, declared, n=1)
                 hint = f"; did you mean {similar[0]}?" if similar else ""
@@ -104,5 +123,5 @@ class Group:
         for field in dataclasses.fields(self):
             name, value = prefix + field.name, getattr(self, field.name)
             nested = isinstance(value, Group)
-            fields[field.name] = value._replaced(checked, name + ".") if nested else checked.get(name, value)
+            fields[field.name] = value._replaced(checked, name + ".") if nested else checked[name]
         return type(self)(**fields)

@@ -46,6 +46,9 @@ class InputSettings(Group):
 @dataclass(frozen=True)
 class CloudSettings(Group):
     stride: int = setting(1, "Take every n-th output pixel, in both directions.", (1, 64))
+    keep_nearest: bool = setting(
+        False, "With a stride, take the nearest point of each n by n cell, so that no thin obstacle is lost."
+    )
     min_range_m: float = setting(0.0, "Leave out points whose z is smaller.", (0, 1000))
     max_range_m: float = setting(0.0, "Leave out points whose z is larger; 0 means no limit.", (0, 1000))
     max_rate_hz: float = setting(

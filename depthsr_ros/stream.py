@@ -19,7 +19,7 @@ from depthsr_ros.io import rvl
 from depthsr_ros.io.calibration import read_calibration
 from depthsr_ros.io.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
 from depthsr_ros.io.topics import is_rectified
-from depthsr_ros.mask import FILLED
+from depthsr_ros.mask import FILLED, has_depth
 from depthsr_ros.settings import Settings
 from depthsr_ros.upscaler import Result, Upscaler
 
@@ -105,15 +105,19 @@ class Frame:
 
 
 class Stream:
-    """Ready for its first frame once constructed. `topic` tells whether the images are rectified."""
+    """Ready for its first frame once constructed. `topic` tells whether the images are rectified.
 
-    def __init__(self, settings: Settings, topic: str = "") -> None:
+    `infos` holds what `set_info` is given. A stream that replaces another shares it, since a camera may
+    never send its info again.
+    """
+
+    def __init__(self, settings: Settings, topic: str = "", infos: Calibrations | None = None) -> None:
         self.settings = settings
         self.rectified = is_rectified(topic, settings.input.rectification)
-        self._calibrations = Calibrations()
+        self._infos = self._calibrations = Calibrations() if infos is None else infos
         if settings.input.calibration:
+            self._calibrations = Calibrations()
             self._calibrations.add(read_calibration(settings.input.calibration))
-        self._info_problem = "no camera_info has arrived"
         self._view: View | None = None
         self._rate_limit = RateLimit(settings.cloud.max_rate_hz)
         self._reported: deque[str] = deque(maxlen=32)
@@ -125,12 +129,10 @@ class Stream:
 
     def set_info(self, message: Any) -> None:
         """Take a CameraInfo. A useless one displaces no good one, and none displaces a calibration file."""
-        if self.settings.input.calibration:
-            return
         try:
-            self._calibrations.add(Camera.from_info(message))
+            self._infos.add(Camera.from_info(message))
         except (ValueError, TypeError, AttributeError) as error:
-            self._info_problem = f"camera_info is unusable: {error}"
+            self._infos.problem = f"camera_info is unusable: {error}"
 
     def process(self, depth: np.ndarray, stamp_s: float = 0.0, allocate: Allocate | None = None) -> Frame:
         """Upscale uint16 or float `depth`, into `allocate(shape, dtype)` if given. May raise FrameError."""
@@ -159,7 +161,7 @@ class Stream:
 
     def _view_for(self, shape: tuple[int, ...]) -> View:
         if not self._calibrations:
-            raise ValueError(f"{self._info_problem}; input.calibration can supply a calibration file")
+            raise ValueError(f"{self._infos.problem}; input.calibration can supply a calibration file")
         calibration = self._calibrations.fitting(shape[1], shape[0])
         if self._view is None or (self._view.calibration, self._view.shape) != (calibration, shape):
             self._view = View(calibration, shape, self.rectified, self.settings, self.upscaler.workers)
@@ -193,7 +195,7 @@ class Stream:
         if self._unit_reported:
             return []
         sample = depth[:: depth.shape[0] // 16 + 1, :: depth.shape[1] // 16 + 1]
-        sample = np.sort(sample[(sample > 0) & (sample < (np.inf if depth.dtype.kind == "f" else 0xFFFF))])
+        sample = np.sort(sample[has_depth(sample)])
         if not sample.size:
             return []
         median_m = float(sample[sample.size // 2]) * unit_m

@@ -13,7 +13,7 @@ import numpy as np
 from depthsr_ros.compute.planes import aligned
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.anchored import AnchoredRegression
-from depthsr_ros.dictionary.file import Dictionary, load_dictionary
+from depthsr_ros.dictionary.file import load_dictionary
 from depthsr_ros.dictionary.output import MOST_COUNTS, Output
 from depthsr_ros.dictionary.snap import snap_blocks
 from depthsr_ros.dictionary.sparse import SparseReconstruction
@@ -44,19 +44,17 @@ class Result:
 class Upscaler:
     """Fills holes in depth frames, denoises them and upscales them.
 
-    Takes `Settings`, keywords such as `scale=4` or `holes={"max_width_px": 0}`, or both. `trained` stands
-    in for a dictionary file. Every kernel is compiled before the constructor returns. Bad settings, a bad
-    dictionary and a bad frame raise ValueError.
+    Takes `Settings`, keywords such as `scale=4` or `holes={"max_width_px": 0}`, or both. Every kernel is
+    compiled before the constructor returns. Bad settings, a bad dictionary and a bad frame raise ValueError.
     """
 
-    def __init__(
-        self, settings: Settings | None = None, trained: Dictionary | None = None, **keywords: Any
-    ) -> None:
+    def __init__(self, settings: Settings | None = None, **keywords: Any) -> None:
         self.settings = settings = (settings or Settings()).updated(keywords)
         self.workers = Workers(settings.threads)
         self.stage_seconds: dict[str, float] = {}
         """How long each stage of the last call took."""
-        if trained is None and (settings.scale > 1 or settings.dictionary):
+        trained = None
+        if settings.scale > 1 or settings.dictionary:
             trained = load_dictionary(settings.dictionary, settings.scale)
         self.dictionary = trained
         method = SparseReconstruction if settings.method == "sparse" else AnchoredRegression
@@ -101,7 +99,9 @@ class Upscaler:
             blocks = aligned((len(pixels), self._output.block_offsets.shape[1]))
             blocks[:] = depth.take(pixels)[:, None]
         if self.settings.edges == "sharp":
-            snap_blocks(blocks, pixels, self._output.block_offsets, tuple(frame.noise), *frame.surfaces)
+            snap_blocks(
+                blocks, pixels, self._output.block_offsets, tuple(frame.noise), frame.raw, *frame.surfaces
+            )
             self._wires.keep(blocks, pixels, depth, frame.surfaces.trusted)
         self._output.write_blocks(out, gain, blocks, pixels, depth.shape[1])
 

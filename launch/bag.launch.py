@@ -49,4 +49,5 @@ def _nodes(context: LaunchContext) -> list[Action]:
     # replay_node publishes camera_info beside the images, wherever it was recorded.
     arguments = {"image": topic, "camera_info": "", "use_sim_time": "true"}
     live = PythonLaunchDescriptionSource(str(LIVE))
-    return [replay, IncludeLaunchDescription(live, launch_arguments=arguments.items())]
+    # The replay comes last, or a bad argument to the upscaler would leave it running.
+    return [IncludeLaunchDescription(live, launch_arguments=arguments.items()), replay]

@@ -23,9 +23,9 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("rviz", default_value="true", description="Show the result in rviz."),
-            camera,
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource(str(LIVE)), launch_arguments=[("image", TOPIC)]
             ),
+            camera,  # Last, or a bad argument to the upscaler would leave it running.
         ]
     )

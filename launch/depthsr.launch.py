@@ -10,6 +10,7 @@ from launch.events.process import ProcessIO
 from launch_ros.actions import Node
 
 from depthsr_ros.io.parameter_file import read_parameters
+from depthsr_ros.settings import Settings
 from launch import Action, LaunchContext, LaunchDescription
 
 CONFIG = Path(__file__).resolve().parents[1] / "config"
@@ -36,7 +37,7 @@ ARGUMENTS = [
     ("camera_info", "", "Its camera_info topic, if that is not beside it.", None),
     ("preset", "", "Settings for a consumer.", ["", "nav2", "moveit", "rtabmap"]),
     ("params_file", "", "A parameter file, which overrides the presets.", None),
-    ("scale", "", "Output pixels per input pixel, each way; overrides the files.", None),
+    ("scale", "", "Overrides the files, as any other parameter of the node does when given here.", None),
     ("namespace", "", "The namespace of the nodes, and of relative topic names.", None),
     ("rviz", "false", "Open rviz when the first frame arrives.", ["true", "false", "True", "False"]),
     ("frame", "", "rviz's fixed frame, instead of the camera's own.", None),
@@ -69,8 +70,7 @@ def _nodes(context: LaunchContext) -> list[Action]:
         parameters |= read_parameters(CONFIG / f"{given['preset']}.yaml", full_name)
     if given["params_file"]:
         parameters |= read_parameters(Path(given["params_file"]).expanduser(), full_name)
-    if given["scale"]:
-        parameters["scale"] = int(given["scale"])
+    parameters |= Settings.parsed(context.launch_configurations)
     upscaler = Node(
         package="depthsr_ros",
         executable="upscaler_node",

@@ -6,6 +6,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 
 from depthsr_ros.io.parameter_file import read_parameters
+from depthsr_ros.training.trainer_settings import TrainerSettings
 from launch import Action, LaunchContext, LaunchDescription
 
 NAME = "depthsr_trainer"
@@ -34,9 +35,7 @@ def _trainer(context: LaunchContext) -> list[Action]:
     parameters = (
         read_parameters(Path(given["params_file"]).expanduser(), NAME) if given["params_file"] else {}
     )
-    parameters |= {name: given[name] for name in ("output", "source") if given[name]}
-    if given["scale"]:
-        parameters["scale"] = int(given["scale"])
+    parameters |= TrainerSettings.parsed(given)
     return [
         Node(
             package="depthsr_ros",

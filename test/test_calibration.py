@@ -95,3 +95,7 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(read, text, cause)
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(ValueError, match=r"absent\.yaml: No such file"):
         read_calibration(tmp_path / "absent.yaml")
+
+
+def test_opencvs_first_line_is_passed_over(read):
+    assert read("%YAML:1.0\n---\n" + CALIBRATOR) == CAMERA

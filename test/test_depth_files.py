@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from camera_messages import encoded
 
-from depthsr_ros.io.atomic import atomic_output
+from depthsr_ros.atomic import atomic_output
 from depthsr_ros.io.depth_files import list_depth_files, read_depth, write_depth
 from depthsr_ros.io.ply import write_ply
 

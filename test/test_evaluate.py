@@ -43,7 +43,7 @@ def evaluate(tmp_path, options, *paths):
 def test_nearest_scores_as_independently_measured_on_middlebury(shared_data, scale, sampling, expected):
     truths = [read_scene(path, 1 / 5000).depth for path in depth_paths(shared_data / "truth")]
     nearest = {"nearest": baselines.interpolators(scale)["Nearest"]}
-    figures = trials.score_methods(nearest, truths, Sensor(sampling), scale)["nearest"]
+    figures = trials.score_trials(nearest, trials.observed(truths, Sensor(sampling), scale))["nearest"]
     assert list(figures.values())[:4] == pytest.approx(expected, rel=0.03, abs=0.01)
 
 
@@ -78,7 +78,9 @@ def test_the_tuned_bilateral_filter_spares_clean_input_and_beats_the_fixed_one(t
     rows = evaluate(tmp_path, "--protocol noise --scale 1 --input.unit_m 0.0002", folder)
     tuned = {row["noise_percent"]: row for row in rows["Noise protocol"] if row["method"].endswith("MAE")}
     fixed = {"fixed": baselines.Bilateral(1, "nearest")}
-    fixed_mae = trials.score_methods(fixed, [box_before_wall()], Sensor("point", 0.02), 1)["fixed"]["mae_mm"]
+    fixed_mae = trials.score_trials(fixed, trials.observed([box_before_wall()], Sensor("point", 0.02), 1))[
+        "fixed"
+    ]["mae_mm"]
     assert tuned[0]["mae_mm"] < 0.1
     assert tuned[2]["mae_mm"] < fixed_mae / 2
 

@@ -104,9 +104,18 @@ def test_a_lone_pixel_is_removed(upscale, seen, place):
     assert_on_surfaces(upscale(seen(frame)).depth, 3000, 0)
 
 
-def test_a_column_between_two_surfaces_goes_to_one_side(upscale, seen):
+@pytest.mark.parametrize("side", [3, 15])
+def test_a_lone_pixel_in_a_hole_is_removed(upscale, seen, side):
+    frame = wall()
+    frame[20 : 20 + side, 20 : 20 + side] = 0
+    frame[20 + side // 2, 20 + side // 2] = 800
+    assert_on_surfaces(upscale(seen(frame)).depth, 3000, 0)
+
+
+@pytest.mark.parametrize("columns", [[2000], [0, 2000], [2000, 0], [0, 0, 1400], [1667, 2333]], ids=str)
+def test_columns_between_two_surfaces_go_to_one_side(upscale, seen, columns):
     frame = halves(1000, 3000)
-    frame[:, 32] = 2000
+    frame[:, 32 : 32 + len(columns)] = columns
     assert_on_surfaces(upscale(seen(frame)).depth, 1000, 3000)
 
 
@@ -124,6 +133,15 @@ def test_a_hole_between_two_surfaces_is_never_a_blend(upscale, seen, width):
     frame = halves(1000, 3000)
     frame[:, 31 : 31 + width] = 0
     assert_on_surfaces(upscale(seen(frame)).depth, 1000, 3000)
+
+
+def test_a_measured_pixel_takes_no_depth_from_a_filled_one(upscale, seen):
+    frame, near = wall(), np.hypot(*(np.indices((SIDE, SIDE)) - 31.3)) < 14
+    frame[ndimage.binary_dilation(near, iterations=6)] = 0
+    frame[near] = 1000
+    result = upscale(seen(frame))
+    assert (result.depth[result.mask == 128] > 2000).any()
+    assert_on_surfaces(result.depth[enlarged(near, upscale)], 1000)
 
 
 @pytest.mark.parametrize("kind", ["square", "corners", "everything"])

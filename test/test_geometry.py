@@ -69,7 +69,8 @@ def test_blending_tabled_rows_errs_by_less_than_a_tenth_of_a_millimetre():
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 @pytest.mark.parametrize("organised", [True, False])
-def test_clouds_match_a_slow_reference(dtype, organised):
+@pytest.mark.parametrize("keep_nearest", [True, False])
+def test_clouds_match_a_slow_reference(dtype, organised, keep_nearest):
     rng = np.random.default_rng(0)
     lens = Lens(fx=30.0, fy=31.0, cx=17.2, cy=9.9, skew=0.4)
     for stride, scale, (near, far) in itertools.product([1, 2, 3, 50], [1, 2, 3], [(0, 0), (1, 2.5)]):
@@ -80,12 +81,18 @@ def test_clouds_match_a_slow_reference(dtype, organised):
             if value and near <= value <= (far or np.inf) and not omit[row // scale, column // scale]:
                 y = (row - lens.cy) / lens.fy
                 expected[row, column] = (column - lens.cx - lens.skew * y) / lens.fx * value, y * value, value
+        if keep_nearest:
+            for row, column in itertools.product(*(range(0, side, stride) for side in millimetres.shape)):
+                cell = expected[row : row + stride, column : column + stride].reshape(-1, 3)
+                expected[row, column] = cell[np.nan_to_num(cell[:, 2], nan=np.inf).argmin()]
         expected = expected[::stride, ::stride]
         if not organised:
             expected = expected[np.isfinite(expected[..., 2])][None]
 
         depth = (millimetres if dtype == np.uint16 else millimetres / 1000).astype(dtype)
-        settings = CloudSettings(stride=stride, min_range_m=near, max_range_m=far, organised=organised)
+        settings = CloudSettings(
+            stride=stride, keep_nearest=keep_nearest, min_range_m=near, max_range_m=far, organised=organised
+        )
         points = Projector(lens, depth.shape, settings, WORKERS)(depth, omit)
         assert (points.dtype, points.shape) == (np.float32, expected.shape)
         np.testing.assert_allclose(points, expected, atol=1e-5)

@@ -44,7 +44,7 @@ def test_speckles_match_the_reference(seed):
     around = np.stack([shifted(frame, *step) for step in AROUND])
     nearest, farthest = np.fmin.reduce(around), np.fmax.reduce(around)
     witnesses = np.isfinite(around).sum(0)
-    alone = (frame * speckle.SPECKLE_RATIO < nearest) & (witnesses >= speckle.NEAR_WITNESSES)
+    alone = (frame * speckle.SPECKLE_RATIO < nearest) | (np.isfinite(frame) & (witnesses == 0))
     alone |= (frame > farthest * speckle.SPECKLE_RATIO) & (witnesses >= speckle.FAR_WITNESSES)
     assert alone.any()
 
@@ -92,6 +92,10 @@ def range_weights(values, reference):
     return np.fmax(1 - ((np.asarray(values) - reference) / (holes.SURFACE_SHARE * reference)) ** 2, 0)
 
 
+def is_mixed(z, distance, beyond, opposite):
+    return beyond * np.sign(z - opposite) > max(holes.SURFACE_SHARE * z, 0.1 * abs(z - opposite))
+
+
 def seeded(frame, row, column):
     votes, bridges = [], []
     for dy, dx in LINES:
@@ -103,6 +107,10 @@ def seeded(frame, row, column):
             votes += 2 * [(ahead[0] - slope * ahead[1], 1 / span, 8 / span**2)]
             bridges += [votes[-1][0]] * (span == 2)
         else:
+            if is_mixed(*ahead, behind[0]):
+                ahead = (behind[0], *ahead[1:])
+            elif is_mixed(*behind, ahead[0]):
+                behind = (ahead[0], *behind[1:])
             votes += [(z, 1 / span, 0.25 / distance**2) for z, distance, _ in (ahead, behind) if z > 0]
     if not votes:
         return np.nan

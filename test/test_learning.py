@@ -74,14 +74,15 @@ def test_regressors_are_weighted_ridge_solutions_around_the_shared_one():
     np.testing.assert_allclose(fit.solve(), [ridge(atoms == atom, shared) for atom in range(4)], atol=1e-4)
 
 
-def test_a_dictionary_for_off_centre_samples_beats_the_centred_one_on_them():
+def test_a_dictionary_for_off_centre_samples_beats_the_centred_one_on_them(tmp_path):
     sensor, settings = Sensor("paper", 0), LearningSettings(scale=4, patches=100_000, atoms=64)
-    matched = learn_dictionary(generated_scenes(0, 4), [sensor], settings)
+    matched = tmp_path / "matched.npz"
+    learn_dictionary(generated_scenes(0, 4), [sensor], settings).save(matched)
     truth = generate_scene(FIRST_TEST_SEED, 480, 640)
     frame = sensor.observe(truth, 4, np.random.default_rng(0))
     for method in "anchored", "sparse":
         errors = [
-            rmse(Upscaler(trained=trained, scale=4, method=method, edges="soft")(frame).depth, truth)
-            for trained in (matched, None)
+            rmse(Upscaler(dictionary=path, scale=4, method=method, edges="soft")(frame).depth, truth)
+            for path in (matched, "")
         ]
         assert errors[0] < errors[1]

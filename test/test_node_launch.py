@@ -60,5 +60,11 @@ def test_a_bag_plays_into_the_node(rig, tmp_path):
 
 def test_the_demo_gives_clouds(rig):
     clouds = rig.listen(["points"])["points"]
-    launch(rig, "demo", rviz="false", scale=1).wait_for("Playing")
-    assert rig.until(lambda: clouds, START_TIMEOUT_S)[0].width == 320
+    launch(rig, "demo", rviz="false", scale=1, **{"cloud.stride": 2}).wait_for("Playing")
+    assert rig.until(lambda: clouds, START_TIMEOUT_S)[0].width == 160
+
+
+def test_a_bad_argument_starts_nothing(rig):
+    process = launch(rig, "demo", rviz="false", scale="two")
+    assert process.process.wait(START_TIMEOUT_S) == 1
+    assert "scale must be a whole number" in process.output and "process started" not in process.output

@@ -145,7 +145,7 @@ def test_presets_hold_only_valid_settings(name):
 
 def test_the_nav2_preset_gives_a_sparse_cloud_of_measured_pixels():
     depth = np.full((24, 32), 2000, np.uint16)
-    depth[8:12, 8:12] = 0
+    depth[8:12, 8:12], depth[:, 21] = 0, 1000
     with Rig() as rig:
         node = rig.run(
             [*node_command("upscaler_node", remaps={"image": TOPIC}), "--params-file", CONFIG / "nav2.yaml"]
@@ -153,3 +153,4 @@ def test_the_nav2_preset_gives_a_sparse_cloud_of_measured_pixels():
         node.wait_for("Upscaling")
         out = rig.connect(Camera(rig, info=info_for()), rig.listen(["points"]), depth)
     assert points(out["points"]).shape == (1, 12 * 16 - 4, 3)
+    assert (points(out["points"])[..., 2] < 1.1).sum() == 12

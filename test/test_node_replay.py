@@ -1,6 +1,8 @@
 """replay_node, alone and into the upscaler; the demo."""
 
 import os
+import sys
+from pathlib import Path
 
 import bag_builders
 import cv2
@@ -142,3 +144,14 @@ def test_only_a_bag_needs_the_bag_libraries(rig, tmp_path):
     assert simulated.process.wait(START_TIMEOUT_S) == 0
     assert bag.process.wait(START_TIMEOUT_S) == 1
     assert "rosbags is not installed" in bag.last_line
+
+
+def test_a_terminated_demo_ends_its_nodes_and_leaves_no_files(rig, tmp_path):
+    program = "import sys; from depthsr_ros.cli.main import main; sys.exit(main())"
+    demo = rig.run([sys.executable, "-c", program, "demo", "--output", tmp_path, "--seconds", "60"])
+    listing = Path(f"/proc/{demo.process.pid}/task/{demo.process.pid}/children")
+    rig.until(lambda: len(listing.read_text().split()) == 3, START_TIMEOUT_S)
+    nodes = listing.read_text().split()
+    demo.process.terminate()
+    assert demo.process.wait(START_TIMEOUT_S) == 130
+    assert not any(Path("/proc", node).exists() for node in nodes) and not any(tmp_path.iterdir())

@@ -67,7 +67,7 @@ def test_the_camera_is_released_and_ctrl_c_leaves_nothing(rig, tmp_path):
     [
         ({"output": ""}, "set output"),
         ({"topic": "/nobody", "timeout_s": 0.5}, "no frame arrived"),
-        ({"topic": TOPIC}, "unsupported encoding 'rgb8'"),
+        ({"topic": TOPIC}, "the image is 'rgb8'"),
     ],
 )
 def test_bad_input_ends_with_one_line_and_status_1(rig, tmp_path, parameters, message):

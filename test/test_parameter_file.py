@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from depthsr_ros import Settings
 from depthsr_ros.io.parameter_file import read_parameters
 
 PLAIN = "depthsr:\n  ros__parameters:\n    scale: 3\n    cloud:\n      stride: 4\n"
@@ -124,3 +125,11 @@ def test_a_bad_file_gets_one_line_with_the_cause(tmp_path, content, cause):
     with pytest.raises(ValueError, match=cause) as raised:
         read(tmp_path, content)
     assert "params.yaml" in str(raised.value) and "\n" not in str(raised.value)
+
+
+def test_settings_typed_as_text_take_their_own_types():
+    typed = {"scale": "3.0", "input.radial": "True", "input.unit_m": "2e-4", "dictionary": "7", "edges": ""}
+    expected = {"scale": 3, "input.radial": True, "input.unit_m": 0.0002, "dictionary": "7"}
+    assert Settings.parsed({**typed, "camera": "oak"}) == expected
+    with pytest.raises(ValueError, match="scale must be a whole number, not 'two'"):
+        Settings.parsed({"scale": "two"})

@@ -81,6 +81,8 @@ def test_anchored_matches_the_reference(scale):
 def snapped(estimate, x, y, row, column, ready):
     depth, trusted, slope_x, slope_y = ready.surfaces
     z, candidates = depth[row, column], []
+    if np.isfinite(ready.raw[row, column]):
+        trusted = np.where(np.isfinite(ready.raw), trusted, np.nan)
     for dy, dx in np.ndindex(3, 3):
         other, u, v = (row + dy - 1, column + dx - 1), x - dx + 1, y - dy + 1
         level = trusted[other] + u * slope_x[other] + v * slope_y[other]
@@ -96,7 +98,8 @@ def snapped(estimate, x, y, row, column, ready):
 @pytest.mark.parametrize("scale", [1, 3, 5])
 def test_snapping_matches_the_reference(scale):
     rng = np.random.default_rng(scale)
-    ready = prepared(Sensor("mixed").observe(cluttered(scale, (30, 40), noise=0), 2, rng))
+    frame = Sensor("mixed").observe(cluttered(scale, (30, 40), noise=0), 2, rng)
+    ready = prepared(np.where(rng.random(frame.shape) < 0.1, np.nan, frame))
     pixels, offsets = ready.pixels("edge")[::3].copy(), Output(scale, False).block_offsets
     assert np.isin(pixels, ready.pixels("mixed")).any()
     blocks = rng.uniform(1, 3, (len(pixels), offsets.shape[1])).astype(np.float32)
@@ -105,7 +108,7 @@ def test_snapping_matches_the_reference(scale):
         [snapped(block[lane], *offsets[:, lane], *divmod(pixel, stride), ready) for lane in range(scale**2)]
         for pixel, block in zip(pixels, blocks, strict=True)
     ]
-    snap.snap_blocks(blocks, pixels, offsets, tuple(ready.noise), *ready.surfaces)
+    snap.snap_blocks(blocks, pixels, offsets, tuple(ready.noise), ready.raw, *ready.surfaces)
     np.testing.assert_allclose(blocks[:, : scale**2], expected, rtol=1e-5)
 
 

@@ -6,6 +6,7 @@ from camera_messages import AZURE_D, AZURE_K, image, info, opencv_rays
 
 from depthsr_ros import Settings, Upscaler
 from depthsr_ros.geometry import cloud
+from depthsr_ros.geometry.view import Calibrations
 from depthsr_ros.io.depth_files import read_depth
 from depthsr_ros.io.errors import TOO_LARGE, UNCALIBRATED, FrameError
 from depthsr_ros.io.image_message import decode_image
@@ -281,3 +282,11 @@ def test_unstamped_frames_are_limited_by_the_clock(monkeypatch):
 def test_topic_conventions(topic, info_topic, rectified):
     assert (camera_info_topic(topic), is_rectified(topic)) == (info_topic, rectified)
     assert is_rectified(topic, "rectified") and not is_rectified(topic, "raw")
+
+
+def test_a_stream_that_replaces_another_has_its_last_usable_info():
+    infos = Calibrations()
+    first = Stream(Settings(), infos=infos)
+    first.set_info(INFO)
+    first.set_info(info(64, 48, *INTRINSICS, [np.nan] * 5))
+    assert Stream(Settings(scale=3), infos=infos).process(WALL).camera.width == 3 * 64

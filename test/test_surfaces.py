@@ -24,7 +24,10 @@ def classified(window, mixing):
     for (far_behind, behind, ahead, far_ahead), length in zip(lines, (1, 1, 1.5, 1.5), strict=True):
         sides = (behind, far_behind), (ahead, far_ahead)
         steady = [abs(near - far) < s.SLOPE_CHANGE * abs(near) for near, far in sides]
-        mixed |= behind * ahead > 0 and min(abs(behind), abs(ahead)) > apart * length and not any(steady)
+        slope = min(abs(behind), abs(ahead))
+        ends = any(abs(far) < s.RAMP_END * abs(near) for near, far in sides)
+        on_surface = any(steady) and not (mixing and ends and slope > s.RAMP_SHARE * z)
+        mixed |= behind * ahead > 0 and slope > apart * length and not on_surface
         support += sum([steady[0] or abs(behind) <= apart, steady[1] or abs(ahead) <= apart])
     if mixing and max(abs(d[1:3]).max() for d in lines) > jump:
         in_gap = any(d[1] > jump and d[2] < -jump for d in lines)

@@ -13,7 +13,7 @@ import pytest
 from depthsr_ros import Upscaler
 from depthsr_ros.cli.main import main
 from depthsr_ros.dictionary.file import load_dictionary
-from depthsr_ros.evaluation.trials import as_method, score_methods
+from depthsr_ros.evaluation.trials import as_method, observed, score_trials
 from depthsr_ros.io.depth_files import write_depth
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
@@ -189,7 +189,7 @@ def test_a_fitted_dictionary_beats_the_shipped_one_on_its_camera(run, tmp_path):
         "shipped": as_method(Upscaler(scale=4)),
     }
     scenes = [generate_scene(FIRST_TEST_SEED + 200 + index, 480, 640) for index in range(4)]
-    scores = score_methods(methods, scenes, camera, 4)
+    scores = score_trials(methods, observed(scenes, camera, 4))
     assert scores["new"]["mae_mm"] < 0.9 * scores["shipped"]["mae_mm"]
 
 

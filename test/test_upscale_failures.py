@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from bag_builders import FORMATS, Messages, depth_frame, read_connections, snapshot, write_humble, write_ros1
@@ -24,6 +25,7 @@ def process(*arguments, real=Stream.process, count=itertools.count(1)):
 
 Stream.process = process
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # So does one under nohup.
 """
 
 
@@ -140,6 +142,13 @@ def test_a_folder_of_other_things_is_not_replaced(tmp_path, refused):
     refused("is not replaced", FORMATS["humble"](tmp_path), tmp_path / "documents", "--overwrite")
 
 
+@pytest.mark.parametrize("name", ["photo.png", "mask/labels.json"])
+def test_only_depth_images_are_replaced_by_depth_images(tmp_path, refused, name):
+    (tmp_path / "rgb" / "mask").mkdir(parents=True)
+    (tmp_path / "rgb" / name).write_bytes(cv2.imencode(".png", np.zeros((4, 4, 3), np.uint8))[1].tobytes())
+    refused("is not replaced", image_folder(tmp_path), tmp_path / "rgb", "--overwrite")
+
+
 def test_a_folder_of_images_is_not_replaced_by_a_bag(tmp_path, refused):
     (tmp_path / "bag").mkdir()
     refused("is not replaced", FORMATS["humble"](tmp_path / "bag"), image_folder(tmp_path), "--overwrite")
@@ -196,6 +205,7 @@ def test_a_full_disk(tmp_path, make):
     [
         (FORMATS["humble"], signal.SIGINT),
         (FORMATS["jazzy-mcap"], signal.SIGTERM),
+        (FORMATS["jazzy-mcap"], signal.SIGHUP),
         (image_folder, signal.SIGINT),
     ],
 )

@@ -137,7 +137,7 @@ def test_only_bags_need_the_bag_libraries(tmp_path, folder):
         [*command, tmp_path / "in.bag", tmp_path / "out.bag"], capture_output=True, text=True, timeout=300
     )
     (line,) = done.stderr.splitlines()
-    assert done.returncode == 1 and "extras 'bags'" in line
+    assert done.returncode == 1 and "`bags` extra" in line
 
 
 @pytest.mark.parametrize("preset", ["nav2", "moveit", "rtabmap"])

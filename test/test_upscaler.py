@@ -112,3 +112,8 @@ def test_settings_round_trip_by_dotted_name():
     settings = Settings().updated({"scale": 3.0, "cloud": {"max_range_m": 4}, "holes.max_width_px": 0})
     assert (settings.scale, settings.cloud.max_range_m, settings.holes.max_width_px) == (3, 4.0, 0)
     assert Settings().updated(settings.values()) == settings
+
+
+def test_settings_that_were_built_by_hand_are_checked():
+    with pytest.raises(ValueError, match="edges must be one of"):
+        Upscaler(Settings(edges="Sharp"))

@@ -71,7 +71,6 @@ def run(arguments: argparse.Namespace) -> None:
     chosen = given_settings(arguments)
     chosen.pop("input.unit_m", None)  # The frames are millimetres by now.
     bench = library.Bench(frames, chosen, arguments.seconds, arguments.patches)
-    cv2.setNumThreads(settings.threads)
 
     def tables() -> Iterator[Table]:
         yield Table("Conditions", [_conditions(frames, settings.threads)])

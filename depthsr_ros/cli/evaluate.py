@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 
+from depthsr_ros.atomic import atomic_output
 from depthsr_ros.cli.options import read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.baselines import Method
@@ -15,7 +16,6 @@ from depthsr_ros.evaluation.figures import comparison
 from depthsr_ros.evaluation.protocols import PROTOCOLS, Study
 from depthsr_ros.evaluation.trials import Trial
 from depthsr_ros.evaluation.truth import depth_paths, generated_scenes, read_scene
-from depthsr_ros.io.atomic import atomic_output
 from depthsr_ros.settings import Settings
 from depthsr_ros.simulation.sensor import SAMPLINGS
 

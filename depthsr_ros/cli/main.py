@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import signal
 import sys
 
 from depthsr_ros.extras import explain_missing
@@ -30,6 +31,10 @@ def main(argv: list[str] | None = None) -> int:
                 return _missing(name, error)
             module.add_arguments(command)
     arguments = parser.parse_args(argv)
+    # These would otherwise leave nodes running, and unfinished outputs in hidden folders. nohup still holds.
+    stops = [stop for stop in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(stop) == signal.SIG_DFL]
+    for stop in stops:
+        signal.signal(stop, signal.default_int_handler)
     try:
         return module.run(arguments) or 0
     except (ValueError, OSError) as error:
@@ -40,6 +45,9 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(f"depthsr {arguments.command}: interrupted", file=sys.stderr)
         return 130
+    finally:
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
 
 
 def _missing(command: str, error: ModuleNotFoundError) -> int:

@@ -19,7 +19,6 @@ def add_settings(parser: argparse.ArgumentParser, group: type[Group], without: C
             f"--{name}",
             dest=name,
             default=argparse.SUPPRESS,
-            type=_boolean if kind is bool else kind,
             choices=declared.choices,
             metavar=None if declared.choices else {bool: "true|false", str: "TEXT"}.get(kind, "N"),
             help=(declared.help + (f" Default: {default}." if default != "" else "")).replace("%", "%%"),
@@ -29,10 +28,5 @@ def add_settings(parser: argparse.ArgumentParser, group: type[Group], without: C
 def read_settings(arguments: argparse.Namespace, base: G) -> G:
     """Return `base` with the settings that were given on the command line."""
     declared = base.declarations()
-    return base.updated({name: value for name, value in vars(arguments).items() if name in declared})
-
-
-def _boolean(text: str) -> bool:
-    if text.lower() not in ("true", "false"):
-        raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
-    return text.lower() == "true"
+    given = {name: value for name, value in vars(arguments).items() if name in declared}
+    return base.updated({name: declared[name].parsed(str(value)) for name, value in given.items()})

@@ -8,9 +8,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import cv2
+from threadpoolctl import threadpool_limits
+
+from depthsr_ros.atomic import atomic_output
 from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.evaluation.tables import Table, format_json
-from depthsr_ros.io.atomic import atomic_output
 from depthsr_ros.settings import Settings
 
 
@@ -31,7 +34,9 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def report(tables: Iterable[Table], arguments: argparse.Namespace, **context: Any) -> None:
     """Print each table as Markdown as soon as it is ready, and write all of them to `--json`."""
-    with ExitStack() as stack:
+    threads = read_settings(arguments, Settings()).threads
+    cv2.setNumThreads(threads)
+    with threadpool_limits(threads), ExitStack() as stack:
         # Claimed first, so that an unwritable output is refused before the work.
         path = arguments.json and stack.enter_context(atomic_output(arguments.json, arguments.overwrite))
         done = []

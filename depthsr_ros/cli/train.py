@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import signal
 from typing import Any
 
 from tqdm import tqdm
@@ -31,12 +30,7 @@ def run(arguments: argparse.Namespace) -> int | None:
                 _train(settings, listen)
 
         return run_trainer(body)
-    # Being terminated would otherwise leave the hidden folders of the unfinished outputs.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        _train(settings, None)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    _train(settings, None)
     return None
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import signal
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.conversion.job import Job, Tally
@@ -58,14 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
         info_topic=arguments.info_topic,
         node=arguments.node,
     )
-    # Being terminated would otherwise leave gigabytes of unfinished output in a hidden folder.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with threadpool_limits(job.settings.threads):
         tally = _convert(job)
-    except ModuleNotFoundError as error:
-        raise ValueError(f"{error}; install depthsr_ros with its extras 'bags' and 'opencv'") from error
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     _print_summary(job, tally)
 
 

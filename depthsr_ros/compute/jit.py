@@ -16,9 +16,12 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
-# numba notices a change in a kernel's own file only. Kernels call into this folder, so its checksum
-# goes into their cached names; they call no kernel or helper in any other file.
-_SHARED_CODE = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+# numba notices a change in a kernel's own file only. Kernels take helpers and constants from these files
+# and no others, so their checksum goes into the cached names.
+_SHARED = ("compute/*.py", "dictionary/features.py", "dictionary/file.py", "filters/quadtree.py", "mask.py")
+_SHARED_CODE = zlib.crc32(
+    b"".join(path.read_bytes() for name in _SHARED for path in sorted(Path(__file__).parents[1].glob(name)))
+)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

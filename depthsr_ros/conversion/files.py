@@ -18,10 +18,10 @@ from depthsr_ros.conversion.output import MASK_FOLDER, guarded_output
 from depthsr_ros.io.depth_files import DEPTH_SUFFIXES, list_depth_files, read_depth, write_depth
 from depthsr_ros.io.errors import UNCALIBRATED, FrameError
 from depthsr_ros.io.ply import write_ply
+from depthsr_ros.mask import SATURATED
 from depthsr_ros.stream import Frame
 
 _UNREADABLE = "unreadable file"
-_SATURATED = 0xFFFF
 
 
 class _Targets(NamedTuple):
@@ -77,7 +77,7 @@ def _convert(job: Job, targets: dict[Path, _Targets]) -> Tally:
                 if job.points and cloud is None:
                     raise FrameError(UNCALIBRATED, f"{source}: {frame.camera_problem}")
                 writing.append(pool.submit(_write, target, frame, cloud, depth.dtype, unit_m))
-            if len(writing) > threads:
+            if len(writing) == threads:
                 writing.popleft().result()
         for write in writing:
             write.result()
@@ -110,7 +110,7 @@ def _as_float(depth: np.ndarray) -> np.ndarray:
     """A stream rounds integers to millimetres, which would lose the steps of a finer unit."""
     if depth.dtype.kind == "f":
         return depth
-    return np.where(depth == _SATURATED, np.float32(np.nan), depth)
+    return np.where(depth == SATURATED, np.float32(np.nan), depth)
 
 
 def _in_unit(metres: np.ndarray, unit_m: float, dtype: np.dtype) -> np.ndarray:
@@ -118,5 +118,5 @@ def _in_unit(metres: np.ndarray, unit_m: float, dtype: np.dtype) -> np.ndarray:
     if dtype.kind == "f":
         return counts
     np.rint(counts, out=counts)
-    counts[~(counts < _SATURATED)] = 0
+    counts[~(counts < SATURATED)] = 0
     return counts.astype(np.uint16)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from depthsr_ros.atomic import atomic_output
 from depthsr_ros.conversion.job import Job
-from depthsr_ros.io.atomic import atomic_output
 from depthsr_ros.io.bag_paths import has_metadata, is_bag
-from depthsr_ros.io.depth_files import DEPTH_SUFFIXES
+from depthsr_ros.io.depth_files import read_depth
 
 MASK_FOLDER = "mask"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -54,7 +54,17 @@ def _is_like_the_output(folder: Path, source: Path) -> bool:
     """Replacing a folder deletes all that it holds, too much to risk on a slip of the hand."""
     if is_bag(source):
         return has_metadata(folder) or not any(folder.iterdir())
-    return all(
-        entry.name == MASK_FOLDER or (entry.is_file() and entry.suffix.lower() in (*DEPTH_SUFFIXES, ".ply"))
-        for entry in folder.iterdir()
-    )
+    return all(map(_could_be_ours, folder.iterdir()))
+
+
+def _could_be_ours(entry: Path) -> bool:
+    if entry.is_dir():
+        return entry.name == MASK_FOLDER and all(
+            each.suffix == ".png" and each.is_file() for each in entry.iterdir()
+        )
+    if entry.suffix != ".ply":
+        try:
+            read_depth(entry)
+        except ValueError:
+            return False
+    return True

@@ -12,9 +12,10 @@ from depthsr_ros.compute.lanes import LANES, Lanes, load, pick, store, where
 from depthsr_ros.compute.planes import BORDER, row_span, table, whole_lanes
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.surfaces import Surfaces
+from depthsr_ros.mask import SATURATED
 
-MOST_COUNTS = 65534.5
-"""Anything farther is no depth in uint16, as 65535 is to some readers."""
+MOST_COUNTS = SATURATED - 0.5
+"""Anything farther is no depth in uint16."""
 
 
 class Output:

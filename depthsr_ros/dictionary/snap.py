@@ -28,10 +28,13 @@ LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.1, 2.0, 0.005
 
 
 @helper
-def _extremes(trusted: np.ndarray, pixel: int) -> tuple[float, float]:
+def _extremes(trusted: np.ndarray, raw: np.ndarray, is_filled: bool, pixel: int) -> tuple[float, float]:
     nearest, farthest = repeat(np.inf), repeat(-np.inf)
     for dy in range(-SEARCH_PX, SEARCH_PX + 1):
-        values = load(trusted, pixel + dy * trusted.shape[1] - SEARCH_PX)
+        first = pixel + dy * trusted.shape[1] - SEARCH_PX
+        values = load(trusted, first)
+        if not is_filled:
+            values = where(load(raw, first) > 0, values, np.nan)
         nearest, farthest = minimum(values, nearest), maximum(values, farthest)
     inside = load(LANE_NUMBERS, 0) <= 2 * SEARCH_PX
     return -largest(where(inside, -nearest, -np.inf)), largest(where(inside, farthest, -np.inf))
@@ -43,6 +46,7 @@ def snap_blocks(
     pixels: np.ndarray,
     offsets: np.ndarray,
     noise: tuple[float, float, float],
+    raw: np.ndarray,
     depth: np.ndarray,
     trusted: np.ndarray,
     slope_x: np.ndarray,
@@ -51,11 +55,14 @@ def snap_blocks(
     """Snap `blocks`, the output pixels of each of `pixels`, in place. `offsets` is `block_offsets`."""
     stride, size = depth.shape[1], blocks.shape[1]
     depths, levels, slopes_x, slopes_y = depth.ravel(), trusted.ravel(), slope_x.ravel(), slope_y.ravel()
+    measured = raw.ravel()
     for index in range(len(pixels)):
         pixel = np.uint64(pixels[index])
         centre = repeat(depths[pixel])
         most_lean = minimum(MOST_LEAN_SIGMAS * deviation_at(noise, centre), MOST_LEAN_SHARE * centre)
         distance_cost = DISTANCE_COST * centre
+        # What the mask calls measured must not come from a filled pixel. Those are NaN in `raw`.
+        is_filled = np.isnan(measured[pixel])
         for lane in range(0, size, LANES):
             estimate = load(blocks, index * size + lane)
             x, y = load(offsets, lane), load(offsets, size + lane)
@@ -63,15 +70,16 @@ def snap_blocks(
             for dy in range(-1, 2):
                 for dx in range(-1, 2):
                     other = pixel + np.uint64(dy * stride + dx)
-                    surface = levels[other] + (x - dx) * slopes_x[other] + (y - dy) * slopes_y[other]
+                    level = levels[other] if is_filled | (measured[other] > 0) else np.float32(np.nan)
+                    surface = level + (x - dx) * slopes_x[other] + (y - dy) * slopes_y[other]
                     cost = abs(estimate - surface) + distance_cost * (
                         (x - dx) * (x - dx) + (y - dy) * (y - dy)
                     )
                     best, least_cost = where(cost < least_cost, surface, best), minimum(cost, least_cost)
             if np.isnan(levels[pixel]):
-                for level in _extremes(trusted, pixels[index]):
-                    cost = abs(estimate - level) + SEARCH_COST * centre
-                    best, least_cost = where(cost < least_cost, level, best), minimum(cost, least_cost)
+                for extreme in _extremes(trusted, raw, is_filled, pixels[index]):
+                    cost = abs(estimate - extreme) + SEARCH_COST * centre
+                    best, least_cost = where(cost < least_cost, extreme, best), minimum(cost, least_cost)
             store(
                 blocks,
                 index * size + lane,

@@ -7,14 +7,12 @@ import math
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from depthsr_ros.mask import has_depth
+
 BAD_SHARE_OF_DEPTH = 0.01
 FLYING_SHARE_OF_DEPTH = 0.03
 
 Figures = dict[str, float]
-
-
-def has_depth(depth: np.ndarray) -> np.ndarray:
-    return (depth > 0) & (depth < (65535 if depth.dtype.kind == "u" else np.inf))
 
 
 def rmse(estimate: np.ndarray, truth: np.ndarray) -> float:

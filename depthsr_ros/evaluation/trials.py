@@ -9,7 +9,8 @@ import numpy as np
 from scipy import ndimage
 
 from depthsr_ros.evaluation.baselines import Method
-from depthsr_ros.evaluation.metrics import Figures, has_depth, score
+from depthsr_ros.evaluation.metrics import Figures, score
+from depthsr_ros.mask import has_depth
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.upscaler import Upscaler
 
@@ -30,13 +31,6 @@ class Trial:
     @property
     def scale(self) -> int:
         return len(self.truth) // len(self.frame)
-
-
-def score_methods(
-    methods: Mapping[str, Method], truths: Iterable[np.ndarray], sensor: Sensor, scale: int, seed: int = 0
-) -> dict[str, Figures]:
-    """Each method's figures, averaged over `truths` (metres, NaN where unknown) as `sensor` sees them."""
-    return score_trials(methods, observed(truths, sensor, scale, seed))
 
 
 def score_trials(methods: Mapping[str, Method], trials: Sequence[Trial]) -> dict[str, Figures]:

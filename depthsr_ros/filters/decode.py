@@ -7,6 +7,7 @@ import numpy as np
 from depthsr_ros.compute.jit import kernel
 from depthsr_ros.compute.planes import BORDER, Planes
 from depthsr_ros.compute.workers import Workers
+from depthsr_ros.mask import SATURATED
 
 # Far outside any depth in any unit, and well inside what float32 can square.
 _LEAST_DEPTH, _MOST_DEPTH = np.float32(1e-9), np.float32(1e12)
@@ -18,7 +19,7 @@ def decode(depth: np.ndarray, planes: Planes, workers: Workers) -> np.ndarray:
     with np.errstate(over="ignore"):
         source = np.require(depth, np.uint16 if counts else np.float32, ["C", "A"]).view()
     source.flags.writeable = False  # One compiled form serves writable and read-only frames.
-    limit = np.float32(65535) if counts else _MOST_DEPTH
+    limit = np.float32(SATURATED) if counts else _MOST_DEPTH
     workers.run(_decode, planes.height, source, planes["raw"], limit, least=600)
     return planes["raw"]
 

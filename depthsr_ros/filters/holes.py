@@ -46,6 +46,13 @@ def _look(flat: np.ndarray, pixel: int, step: int) -> tuple[float, int, float]:
     return found, distance, flat[pixel + (distance + 1) * step] - found
 
 
+@helper
+def _is_between(opposite: float, found: float, beyond: float) -> bool:
+    """Whether depth, having jumped from `opposite` to `found`, jumps on the same way by `beyond`."""
+    jump = found - opposite
+    return jump * beyond > 0 and abs(beyond) > max(SURFACE_SHARE * found, 0.1 * abs(jump))
+
+
 @kernel
 def _seed(
     start: int, stop: int, depth: np.ndarray, raw: np.ndarray, pixels: np.ndarray, values: np.ndarray
@@ -69,6 +76,11 @@ def _seed(
                     bridge = min(bridge, votes[count])
                 count += 2
             else:
+                # A mixed pixel must not spread: the gap goes to the other side, which then shows it as mixed.
+                if _is_between(behind, ahead, beyond_ahead):
+                    ahead = behind
+                elif _is_between(ahead, behind, beyond_behind):
+                    behind = ahead
                 for found, distance in ((ahead, to_ahead), (behind, to_behind)):
                     if found > 0:
                         votes[count], weights[count] = found, 0.25 / distance**2

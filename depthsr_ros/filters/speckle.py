@@ -12,8 +12,9 @@ from depthsr_ros.mask import MEASURED, NO_DEPTH
 
 SPECKLE_RATIO = 1.06
 """A speckle is nearer, or farther, than all its neighbours by this factor."""
-NEAR_WITNESSES, FAR_WITNESSES = 3, 5
-"""With fewer neighbours than this, there is no telling: the far corner of a steep floor has three."""
+FAR_WITNESSES = 5
+"""A farther one needs this many neighbours: the far corner of a steep floor has three. A nearer one
+needs none, since a pixel alone in a hole is an obstacle too."""
 
 
 def keep_measured(
@@ -21,7 +22,7 @@ def keep_measured(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a plane that is NaN but for measured pixels, and their mask. Sets the flags "measured"."""
     mask = np.empty((planes.height, planes.shape[1] - 2 * BORDER), np.uint8)
-    ratio = SPECKLE_RATIO if remove_speckles else np.inf
+    ratio = SPECKLE_RATIO if remove_speckles and min(planes.height, planes.width) > 1 else np.inf
     workers.run(
         _keep_measured, planes.height, raw, planes["depth"], planes.flags("measured"), mask, ratio, least=60
     )
@@ -56,7 +57,7 @@ def _keep_measured(
                         other = _finite(raw, pixel + dy * stride + dx)
                         nearest, farthest = minimum(other, nearest), maximum(other, farthest)
                         witnesses = where(other == other, witnesses + 1, witnesses)
-            before = (centre * ratio < nearest) & (witnesses >= NEAR_WITNESSES)
+            before = centre * ratio < nearest
             behind = (centre > farthest * ratio) & (witnesses >= FAR_WITNESSES)
             measured = (centre == centre) & ~(before | behind)
             store(depth, pixel, where(measured, centre, np.nan))

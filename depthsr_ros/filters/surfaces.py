@@ -22,6 +22,8 @@ JUMP_SHARE = 0.03
 """A neighbour this far away is another object."""
 SLOPE_CHANGE = 0.35
 """A slope that changes by less than this share from one pixel to the next is a steep surface, not a step."""
+RAMP_SHARE, RAMP_END = 0.1, 0.25
+"""Where a camera mixes edges, a slope this steep is a blurred step if the next is under this part of it."""
 MOST_SLOPE = 0.3
 """As a share of depth a pixel. A steeper plane, carried on to the next pixel, could pass the camera."""
 SUPPORT, GAP_SUPPORT = 2, 4
@@ -119,6 +121,12 @@ def _classify(
                         minimum(abs(behind), abs(ahead)) > apart * (1 + line // 2 * 0.5)
                     )
                     between |= halfway & ~(steady_behind | steady_ahead)
+                    if mixing:
+                        ramp = minimum(abs(behind), abs(ahead)) > RAMP_SHARE * centre
+                        ends = (abs(far_behind) < RAMP_END * abs(behind)) | (
+                            abs(far_ahead) < RAMP_END * abs(ahead)
+                        )
+                        between |= halfway & ramp & ends
                     is_gap |= (behind > jump) & (ahead < -jump)
                     has_jump |= (abs(behind) > jump) | (abs(ahead) > jump)
                     support = where((abs(behind) > apart) & ~steady_behind, support, support + 1)

@@ -36,9 +36,12 @@ class Projector:
                 f"a cloud of {self._columns}x{self._rows} points is over the limit of {MAX_CLOUD_POINTS:,}; "
                 f"set cloud.stride to {stride + 1} or more"
             )
-        self._spacing = max(int(lens.fy / stride * _TABLE_SPACING), 1) if lens.terms else self._rows
-        tabled_rows = np.arange((self._rows - 1) // self._spacing + 2) * self._spacing
-        self._rays = lens.rays(tabled_rows * stride, np.arange(self._columns) * stride, workers)
+        # To keep the nearest point of each cell, every pixel is projected first.
+        self._step, self._cell = (1, stride) if settings.keep_nearest else (stride, 1)
+        rows, columns = (math.ceil(side / self._step) for side in shape)
+        self._spacing = max(int(lens.fy / self._step * _TABLE_SPACING), 1) if lens.terms else rows
+        tabled_rows = np.arange((rows - 1) // self._spacing + 2) * self._spacing
+        self._rays = lens.rays(tabled_rows * self._step, np.arange(columns) * self._step, workers)
 
     def __call__(
         self, depth: np.ndarray, omit: np.ndarray | None = None, allocate: Allocate = np.empty
@@ -52,7 +55,14 @@ class Projector:
         unit_m = 0.001 if depth.dtype == np.uint16 else 1.0
         near = max(settings.min_range_m / unit_m, _NEAREST)
         far = settings.max_range_m / unit_m or _FARTHEST
-        source = (depth, _NO_PIXELS if omit is None else omit, settings.stride, self._rays, self._spacing)
+        source = (
+            depth,
+            _NO_PIXELS if omit is None else omit,
+            self._step,
+            self._cell,
+            self._rays,
+            self._spacing,
+        )
         starts = np.zeros(self._rows + 1, np.int64)
 
         def project(points: np.ndarray) -> None:
@@ -104,6 +114,18 @@ def _project_row(
 
 
 @kernel
+def _keep_nearest(candidates: np.ndarray, cell: int, row_points: np.ndarray) -> None:
+    """Let each of a row's `candidates` replace the point of its cell, if that is farther or missing."""
+    for first in range(0, candidates.size, 3 * cell):
+        point = first // cell
+        for candidate in range(first, min(first + 3 * cell, candidates.size), 3):
+            z = candidates[candidate + 2]
+            if z > 0 and not z >= row_points[point + 2]:
+                for axis in range(3):
+                    row_points[point + axis] = candidates[candidate + axis]
+
+
+@kernel
 def _count_valid(row_points: np.ndarray) -> int:
     coordinates = 0
     for index in range(row_points.size):
@@ -128,6 +150,7 @@ def _project_rows(
     depth: np.ndarray,
     omit: np.ndarray,
     stride: int,
+    cell: int,
     rays: np.ndarray,
     spacing: int,
     limits: np.ndarray,
@@ -136,22 +159,28 @@ def _project_rows(
     points: np.ndarray,
 ) -> None:
     """Fill flat `points`. A compact cloud takes two calls: one without points counts into `starts`."""
-    columns = rays.shape[2]
-    chosen = np.empty(columns, depth.dtype)
-    scratch = np.empty(3 * columns, np.float32)
+    projected, columns = rays.shape[2], -(-rays.shape[2] // cell)
+    chosen = np.empty(projected, depth.dtype)
+    scratch, candidates = np.empty(3 * columns, np.float32), np.empty(3 * projected, np.float32)
     for row in range(start, stop):
-        pixels, row_rays = depth[row * stride], rays[row // spacing :]
-        share = np.float32(row % spacing / spacing)
         row_points = points[3 * columns * row :] if organised else scratch
-        if stride == 1 and not omit.size:
-            _project_row(pixels, row_rays, share, limits, row_points)
-        else:
-            for column in range(columns):
-                chosen[column] = pixels[np.uint64(column * stride)]
-            if omit.size:
-                scale = depth.shape[0] // omit.shape[0]
-                _blank_omitted(omit[row * stride // scale], scale, stride, chosen)
-            _project_row(chosen, row_rays, share, limits, row_points)
+        if cell > 1:
+            row_points[: 3 * columns] = np.nan
+        for line in range(row * cell, min((row + 1) * cell, depth.shape[0])):
+            pixels = depth[line * stride]
+            if stride > 1 or omit.size:
+                for column in range(projected):
+                    chosen[column] = pixels[np.uint64(column * stride)]
+                if omit.size:
+                    scale = depth.shape[0] // omit.shape[0]
+                    _blank_omitted(omit[line * stride // scale], scale, stride, chosen)
+                pixels = chosen
+            share = np.float32(line % spacing / spacing)
+            _project_row(
+                pixels, rays[line // spacing :], share, limits, candidates if cell > 1 else row_points
+            )
+            if cell > 1:
+                _keep_nearest(candidates, cell, row_points)
         if not organised and points.size:
             _copy_valid(scratch, points[3 * starts[row] :])
         elif not organised:

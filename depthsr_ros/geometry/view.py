@@ -10,6 +10,7 @@ from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.cloud import Projector
 from depthsr_ros.geometry.lens import Lens
+from depthsr_ros.mask import SATURATED
 from depthsr_ros.settings import Settings
 
 _SIZES_REMEMBERED = 8
@@ -20,6 +21,8 @@ class Calibrations:
 
     def __init__(self) -> None:
         self._cameras: list[Camera] = []  # Newest first.
+        self.problem = "no camera_info has arrived"
+        """Why there is none yet."""
 
     def __bool__(self) -> bool:
         return bool(self._cameras)
@@ -68,7 +71,7 @@ class View:
         """Turn distance along each ray into float32 distance along the optical axis, in the same unit."""
         z = ranges * self._ray_cosines
         if ranges.dtype.kind == "u":
-            z[ranges == 0xFFFF] = np.nan
+            z[ranges == SATURATED] = np.nan
         return z
 
     @cached_property

@@ -19,7 +19,8 @@ def read_calibration(path: str | os.PathLike) -> Camera:
     try:
         # ROS drivers take their calibration as a file:// URL, so that is what users have to hand.
         with Path(os.fspath(path).removeprefix("file://")).expanduser().open("rb") as file:
-            documents = yaml.load_all(file.read(_READ_BYTES), _TextLoader)
+            # OpenCV begins its files with a line that is not YAML.
+            documents = yaml.load_all(file.read(_READ_BYTES).removeprefix(b"%YAML:1.0"), _TextLoader)
         return _camera(next(filter(None, documents), None))
     except OSError as error:
         cause = error.strerror

@@ -14,6 +14,6 @@ DEPTH_ENCODINGS: dict[str, np.dtype] = {
 def depth_dtype(encoding: str) -> np.dtype:
     if encoding not in DEPTH_ENCODINGS:
         raise FrameError(
-            UNSUPPORTED, f"unsupported encoding {encoding[:40]!r}; depth is {', '.join(DEPTH_ENCODINGS)}"
+            UNSUPPORTED, f"the image is {encoding[:40]!r}, but depth is {', '.join(DEPTH_ENCODINGS)}"
         )
     return DEPTH_ENCODINGS[encoding]

@@ -59,7 +59,7 @@ def _data_as_array(message: Any, shape: tuple[int, ...], dtype: Any) -> np.ndarr
     except BufferError:  # Something still views the last frame.
         message.data = array.array("B")
         _resize(message.data, size)
-    return np.ndarray(shape, dtype, message.data)
+    return np.frombuffer(message.data, dtype).reshape(shape)
 
 
 def _resize(data: array.array, size: int) -> None:

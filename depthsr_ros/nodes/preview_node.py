@@ -13,6 +13,7 @@ from sensor_msgs.msg import Image
 
 from depthsr_ros.evaluation.figures import colourise, depth_range
 from depthsr_ros.io.image_message import decode_image
+from depthsr_ros.mask import has_depth
 from depthsr_ros.nodes.camera_input import subscribe_to_depth
 from depthsr_ros.nodes.mailbox import Mailbox
 from depthsr_ros.nodes.parameters import declare_settings, follow_settings
@@ -43,7 +44,7 @@ def _sample(depth: np.ndarray) -> np.ndarray:
 
 def _median(depth: np.ndarray) -> float:
     sample = _sample(depth)
-    valid = sample[(sample > 0) & (sample < (np.inf if depth.dtype.kind == "f" else 0xFFFF))]
+    valid = sample[has_depth(sample)]
     return float(np.median(valid)) if valid.size else 1.0
 
 

@@ -15,6 +15,7 @@ from depthsr_ros.io.calibration import read_calibration
 from depthsr_ros.io.depth_files import list_depth_files, read_depth
 from depthsr_ros.io.errors import FrameError
 from depthsr_ros.io.image_message import decode_image
+from depthsr_ros.mask import has_depth
 from depthsr_ros.nodes.messages import image_message, info_message
 from depthsr_ros.nodes.settings import ReplaySettings
 
@@ -52,6 +53,8 @@ class FileSource:
     def __init__(self, settings: ReplaySettings) -> None:
         path = Path(settings.source).expanduser()
         self._settings = settings
+        if not path.exists():
+            raise ValueError(f"{path} does not exist")
         self._paths = list_depth_files(path) if path.is_dir() else [path]
         self._camera = read_calibration(settings.calibration) if settings.calibration else None
         self._cache: dict[Path, Shot] = {}
@@ -133,7 +136,7 @@ def _in_ros_units(depth: np.ndarray, unit_m: float, encoding: str) -> Image:
     is_float = depth.dtype.kind == "f"
     metres = depth.astype(np.float64) * (unit_m or (1.0 if is_float else 0.001))
     if not is_float:
-        metres[(depth == 0) | (depth == 0xFFFF)] = np.nan
+        metres[~has_depth(depth)] = np.nan
     if encoding == "32FC1" or (encoding == "auto" and is_float):
         return image_message(metres.astype(np.float32))
     millimetres = np.rint(1000 * metres)

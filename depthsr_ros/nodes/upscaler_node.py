@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import sys
-import threading
 import time
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 from threadpoolctl import ThreadpoolController
 
+from depthsr_ros.geometry.view import Calibrations
 from depthsr_ros.io.errors import UNCALIBRATED, FrameError
 from depthsr_ros.io.image_message import decode_image
 from depthsr_ros.nodes.camera_input import info_name, subscribe_to_depth, subscribe_to_info
@@ -25,7 +25,6 @@ from depthsr_ros.nodes.startup import run_node
 from depthsr_ros.settings import Settings
 from depthsr_ros.stream import RateLimit, Stream
 
-_INFOS_REMEMBERED = 16
 _NEED_CALIBRATION = {"camera_info", "points"}
 
 
@@ -34,8 +33,7 @@ class LiveUpscaler:
         self._topic = node.resolve_topic_name("image")
         self._info_topic = node.resolve_topic_name(info_name(node, self._topic))
         self._newest: Mailbox[tuple[Any, float]] = Mailbox()
-        self._infos: dict[tuple, CameraInfo] = {}
-        self._info_lock = threading.Lock()
+        self._infos = Calibrations()
         settings = declare_settings(node, Settings(), changeable=True)
         self._configure(settings)
         follow_settings(node, settings, self._configure)
@@ -66,22 +64,12 @@ class LiveUpscaler:
     def _configure(self, settings: Settings) -> None:
         """Build a new stream beside the one in use, and swap it in between two frames."""
         # The rate limit is applied here, where it can spare a frame's upscaling as well as its cloud.
-        stream = Stream(settings.updated({"cloud.max_rate_hz": 0}), self._topic)
+        stream = Stream(settings.updated({"cloud.max_rate_hz": 0}), self._topic, self._infos)
         self._thread_pools.limit(limits=settings.threads)
-        with self._info_lock:
-            for info in self._infos.values():
-                stream.set_info(info)
-            self._active = stream, RateLimit(settings.cloud.max_rate_hz)
+        self._active = stream, RateLimit(settings.cloud.max_rate_hz)
 
     def _on_info(self, info: CameraInfo) -> None:
-        # Each distinct one is kept for the next stream, since it may never be sent again.
-        key = (info.width, info.height, info.binning_x, info.roi.width, info.roi.height, info.k.tobytes())
-        with self._info_lock:
-            self._infos.pop(key, None)
-            self._infos[key] = info
-            if len(self._infos) > _INFOS_REMEMBERED:
-                del self._infos[next(iter(self._infos))]
-            self._active[0].set_info(info)
+        self._active[0].set_info(info)
 
     def _on_image(self, message: Any) -> None:
         self._diagnostics.received(message.header.frame_id)

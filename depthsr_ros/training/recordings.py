@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from depthsr_ros.evaluation.metrics import has_depth
 from depthsr_ros.evaluation.truth import depth_paths
 from depthsr_ros.io.bag_paths import is_bag
 from depthsr_ros.io.depth_files import read_depth
 from depthsr_ros.io.errors import UNSUPPORTED, FrameError
 from depthsr_ros.io.image_message import decode_image
+from depthsr_ros.mask import has_depth
 
 MOST_PIXELS = 128 << 20
 """Of all the frames that are kept: 512 MiB."""

@@ -1,4 +1,4 @@
-"""Every setting of the trainer, once."""
+"""The settings of learning itself, which a dictionary records."""
 
 from __future__ import annotations
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import cv2
 
+from depthsr_ros.atomic import atomic_output
 from depthsr_ros.evaluation.metrics import Figures
-from depthsr_ros.io.atomic import atomic_output
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.training.atom_picture import draw_atoms
 from depthsr_ros.training.learn import Progress, learn_dictionary
@@ -47,9 +47,8 @@ def train(
         record = {**dictionary.training, "source": material.record, "sensors_from": origin}
         dataclasses.replace(dictionary, training=record).save(draft)
         picture_draft.write_bytes(cv2.imencode(".png", draw_atoms(dictionary))[1].tobytes())
+        scores = compare(draft, material, sensors, learning)
     say(f"Wrote {output} and {picture}.")
-
-    scores = compare(output, material, sensors, learning)
     say(f"At scale {learning.scale}, on {material.held_out_name}, through the sensor model:")
     say(f"\n{table(scores)}\n")
     say(verdict(scores))
