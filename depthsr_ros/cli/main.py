@@ -8,6 +8,7 @@ import signal
 import sys
 
 from depthsr_ros.extras import explain_missing
+from depthsr_ros.interrupts import dependable_interrupts
 
 COMMANDS = {
     "upscale": "Upscale a bag, a depth image or a folder of images.",
@@ -36,7 +37,8 @@ def main(argv: list[str] | None = None) -> int:
     for stop in stops:
         signal.signal(stop, signal.default_int_handler)
     try:
-        return module.run(arguments) or 0
+        with dependable_interrupts():
+            return module.run(arguments) or 0
     except (ValueError, OSError) as error:
         print(f"depthsr {arguments.command}: {error}", file=sys.stderr)
         return 1

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 import threading
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,6 +12,8 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.service import Service
+
+from depthsr_ros.interrupts import interrupt_main_thread
 
 
 class BackgroundNode(Node):
@@ -40,11 +41,6 @@ class _PartExecutor(SingleThreadedExecutor):
 
     def can_execute(self, entity: Any) -> bool:
         return isinstance(entity, Service) == self._services and super().can_execute(entity)
-
-
-def interrupt_main_thread() -> None:
-    """As Ctrl-C would, even while it waits."""
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,6 @@ import contextlib
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +15,8 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from depthsr_ros.extras import explain_missing
-from depthsr_ros.nodes.spinning import BackgroundNode, interrupt_main_thread
+from depthsr_ros.interrupts import dependable_interrupts
+from depthsr_ros.nodes.spinning import BackgroundNode
 from depthsr_ros.nodes.transport import keep_freed_memory, shared_memory_profile
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -30,10 +30,9 @@ def run_node(name: str, body: Callable[[Node], int | None], interrupted_status: 
     """
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
-    sys.unraisablehook = _repeat_lost_interrupt
     keep_freed_memory()
     try:
-        with contextlib.ExitStack() as cleanup:
+        with dependable_interrupts(), contextlib.ExitStack() as cleanup:
             cleanup.callback(rclpy.try_shutdown)
             node = _create_node(name)
             cleanup.callback(node.destroy_node)
@@ -49,14 +48,6 @@ def run_node(name: str, body: Callable[[Node], int | None], interrupted_status: 
     except ModuleNotFoundError as error:
         print(f"{name}: {explain_missing(error)}", file=sys.stderr)
         return 1
-
-
-def _repeat_lost_interrupt(event: sys.UnraisableHookArgs) -> None:
-    """Python discards a Ctrl-C that lands in a finaliser or a C callback, and the compiler has many."""
-    if event.exc_type is KeyboardInterrupt:
-        threading.Timer(0.05, interrupt_main_thread).start()
-    else:
-        sys.__unraisablehook__(event)
 
 
 def _create_node(name: str) -> Node:

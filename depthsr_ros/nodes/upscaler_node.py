@@ -13,6 +13,7 @@ from sensor_msgs.msg import CameraInfo
 from threadpoolctl import ThreadpoolController
 
 from depthsr_ros.geometry.view import Calibrations
+from depthsr_ros.interrupts import was_interrupt
 from depthsr_ros.io.errors import UNCALIBRATED, FrameError
 from depthsr_ros.io.image_message import decode_image
 from depthsr_ros.nodes.camera_input import info_name, subscribe_to_depth, subscribe_to_info
@@ -54,6 +55,8 @@ class LiveUpscaler:
             except FrameError as error:
                 self._diagnostics.failed(error.cause, str(error))
             except Exception as error:  # Out of memory, say. The next frame may be fine.
+                if was_interrupt(error):
+                    raise
                 self._diagnostics.failed("internal error", repr(error))
 
     @cached_property
