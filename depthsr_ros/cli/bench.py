@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not 0 < arguments.seconds <= 60:
         raise ValueError(f"--seconds must be above 0 and at most 60, not {arguments.seconds:g}")
     frames = read_frames(arguments.frames, settings.input.unit_m) if arguments.frames else simulated_frames()
-    chosen = given_settings(arguments)
+    chosen = given_settings(settings, arguments)
     chosen.pop("input.unit_m", None)  # The frames are millimetres by now.
     bench = library.Bench(frames, chosen, arguments.seconds, arguments.patches)
 
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
         for name in dict.fromkeys(arguments.section or USUAL_SECTIONS):
             yield from SECTIONS[name](bench)
 
-    report(tables(), arguments, settings=chosen)
+    report(tables(), arguments, settings.threads, settings=chosen)
 
 
 def _conditions(frames: list[np.ndarray], threads: int) -> dict[str, object]:

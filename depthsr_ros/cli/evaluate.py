@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = read_settings(arguments, Settings())
-    chosen = given_settings(arguments)
+    chosen = given_settings(settings, arguments)
     if settings.dictionary and "scale" not in chosen:
         raise ValueError("a dictionary serves one scale: give --scale with --dictionary")
     if not 1 <= arguments.scenes <= MAX_SCENES:
@@ -72,4 +72,5 @@ def run(arguments: argparse.Namespace) -> None:
                 path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
 
     tables = PROTOCOLS[arguments.protocol](Study(scenes, chosen, arguments.sampling, arguments.seed, draw))
-    report(tables, arguments, scenes=[scene.name for scene in scenes], settings=chosen, seed=arguments.seed)
+    names = [scene.name for scene in scenes]
+    report(tables, arguments, settings.threads, scenes=names, settings=chosen, seed=arguments.seed)

@@ -12,7 +12,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from depthsr_ros.atomic import atomic_output
-from depthsr_ros.cli.options import add_settings, read_settings
+from depthsr_ros.cli.options import add_settings
 from depthsr_ros.evaluation.tables import Table, format_json
 from depthsr_ros.settings import Settings
 
@@ -26,15 +26,13 @@ def add_report_arguments(parser: argparse.ArgumentParser, without: Iterable[str]
     )
 
 
-def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The settings on the command line, checked, by dotted name."""
-    values = read_settings(arguments, Settings()).values()
-    return {name: value for name, value in values.items() if name in arguments}
+def given_settings(settings: Settings, arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those of `settings` that are on the command line, by dotted name."""
+    return {name: value for name, value in settings.values().items() if name in arguments}
 
 
-def report(tables: Iterable[Table], arguments: argparse.Namespace, **context: Any) -> None:
+def report(tables: Iterable[Table], arguments: argparse.Namespace, threads: int, **context: Any) -> None:
     """Print each table as Markdown as soon as it is ready, and write all of them to `--json`."""
-    threads = read_settings(arguments, Settings()).threads
     cv2.setNumThreads(threads)
     with threadpool_limits(threads), ExitStack() as stack:
         # Claimed first, so that an unwritable output is refused before the work.

@@ -237,8 +237,8 @@ def _code(
 
 @kernel
 def _average(
-    unfiltered: np.ndarray,
     depth: np.ndarray,
+    shocked: np.ndarray,
     pixels: np.ndarray,
     patches: np.ndarray,
     atoms: np.ndarray,
@@ -247,17 +247,17 @@ def _average(
     bilinear: np.ndarray,
     blocks: np.ndarray,
 ) -> None:
-    depths, stride, size = depth.ravel(), depth.shape[1], blocks.shape[1]
+    depths, levels, stride, size = depth.ravel(), shocked.ravel(), depth.shape[1], blocks.shape[1]
     for index in range(len(pixels)):
-        centre, least = depths[pixels[index]], LEAST_SHARE * unfiltered.ravel()[pixels[index]]
+        centre, least = levels[pixels[index]], LEAST_SHARE * depths[pixels[index]]
         for lane in range(0, size, LANES):
             base, detail, count = repeat(centre), repeat(0), 0
             for dy in range(3):
                 left = pixels[index] + (dy - 1) * stride - 1
                 patch = np.searchsorted(patches, left)
                 for dx in range(3):
-                    if depths[left + dx] == depths[left + dx]:
-                        base += (depths[left + dx] - centre) * load(bilinear, (3 * dy + dx) * size + lane)
+                    if levels[left + dx] == levels[left + dx]:
+                        base += (levels[left + dx] - centre) * load(bilinear, (3 * dy + dx) * size + lane)
                         for term in range(SPARSITY):
                             block = atoms[patch, term] * 9 + 8 - (3 * dy + dx)
                             detail += weights[patch, term] * load(atom_blocks, block * size + lane)

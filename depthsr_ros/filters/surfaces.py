@@ -117,16 +117,13 @@ def _classify(
                     far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
                     steady_behind = abs(behind - far_behind) < SLOPE_CHANGE * abs(behind)
                     steady_ahead = abs(ahead - far_ahead) < SLOPE_CHANGE * abs(ahead)
-                    halfway = (behind * ahead > 0) & (
-                        minimum(abs(behind), abs(ahead)) > apart * (1 + line // 2 * 0.5)
-                    )
+                    slope = minimum(abs(behind), abs(ahead))
+                    halfway = (behind * ahead > 0) & (slope > apart * (1 + line // 2 * 0.5))
                     between |= halfway & ~(steady_behind | steady_ahead)
                     if mixing:
-                        ramp = minimum(abs(behind), abs(ahead)) > RAMP_SHARE * centre
-                        ends = (abs(far_behind) < RAMP_END * abs(behind)) | (
-                            abs(far_ahead) < RAMP_END * abs(ahead)
-                        )
-                        between |= halfway & ramp & ends
+                        ends_behind = abs(far_behind) < RAMP_END * abs(behind)
+                        ends_ahead = abs(far_ahead) < RAMP_END * abs(ahead)
+                        between |= halfway & (slope > RAMP_SHARE * centre) & (ends_behind | ends_ahead)
                     is_gap |= (behind > jump) & (ahead < -jump)
                     has_jump |= (abs(behind) > jump) | (abs(ahead) > jump)
                     support = where((abs(behind) > apart) & ~steady_behind, support, support + 1)

@@ -15,7 +15,7 @@ from depthsr_ros.io.calibration import read_calibration
 from depthsr_ros.io.depth_files import list_depth_files, read_depth
 from depthsr_ros.io.errors import FrameError
 from depthsr_ros.io.image_message import decode_image
-from depthsr_ros.mask import has_depth
+from depthsr_ros.mask import SATURATED, has_depth
 from depthsr_ros.nodes.messages import image_message, info_message
 from depthsr_ros.nodes.settings import ReplaySettings
 
@@ -141,5 +141,5 @@ def _in_ros_units(depth: np.ndarray, unit_m: float, encoding: str) -> Image:
         return image_message(metres.astype(np.float32))
     millimetres = np.rint(1000 * metres)
     return image_message(
-        np.where((millimetres > 0) & (millimetres < 0xFFFF), millimetres, 0).astype(np.uint16)
+        np.where((millimetres > 0) & (millimetres < SATURATED), millimetres, 0).astype(np.uint16)
     )
