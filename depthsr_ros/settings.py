@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from depthsr_ros.declaration import Group, setting
+from depthsr_ros.base.declaration import Group, setting
 
 MAX_SCALE = 8
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
+from depthsr_ros.base.mask import FILLED, has_depth
+from depthsr_ros.files.calibration import read_calibration
 from depthsr_ros.geometry import cloud, lens
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.cloud import Allocate
 from depthsr_ros.geometry.view import Calibrations, View
-from depthsr_ros.io import rvl
-from depthsr_ros.io.calibration import read_calibration
-from depthsr_ros.io.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
-from depthsr_ros.io.topics import is_rectified
-from depthsr_ros.mask import FILLED, has_depth
+from depthsr_ros.messages import rvl
+from depthsr_ros.messages.topics import is_rectified
 from depthsr_ros.settings import Settings
 from depthsr_ros.upscaler import Result, Upscaler
 

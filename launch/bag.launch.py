@@ -7,7 +7,7 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from depthsr_ros.io.bag_reader import DepthBag
+from depthsr_ros.bags.reader import DepthBag
 from launch import Action, LaunchContext, LaunchDescription
 
 LIVE = Path(__file__).with_name("depthsr.launch.py")

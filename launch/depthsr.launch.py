@@ -9,7 +9,7 @@ from launch.event_handlers import OnProcessIO
 from launch.events.process import ProcessIO
 from launch_ros.actions import Node
 
-from depthsr_ros.io.parameter_file import read_parameters
+from depthsr_ros.files.parameter_file import read_parameters
 from depthsr_ros.settings import Settings
 from launch import Action, LaunchContext, LaunchDescription
 

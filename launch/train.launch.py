@@ -5,7 +5,7 @@ from pathlib import Path
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 
-from depthsr_ros.io.parameter_file import read_parameters
+from depthsr_ros.files.parameter_file import read_parameters
 from depthsr_ros.training.trainer_settings import TrainerSettings
 from launch import Action, LaunchContext, LaunchDescription
 

@@ -2,15 +2,15 @@ import time
 
 import numpy as np
 import pytest
-from camera_messages import AZURE_D, AZURE_K, image, info, opencv_rays
+from support.camera_messages import AZURE_D, AZURE_K, image, info, opencv_rays
 
 from depthsr_ros import Settings, Upscaler
+from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, FrameError
+from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.geometry import cloud
 from depthsr_ros.geometry.view import Calibrations
-from depthsr_ros.io.depth_files import read_depth
-from depthsr_ros.io.errors import TOO_LARGE, UNCALIBRATED, FrameError
-from depthsr_ros.io.image_message import decode_image
-from depthsr_ros.io.topics import camera_info_topic, is_rectified
+from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.messages.topics import camera_info_topic, is_rectified
 from depthsr_ros.stream import RateLimit, Stream
 
 SHAPE, INTRINSICS = (48, 64), (52.0, 53.0, 30.7, 24.2)

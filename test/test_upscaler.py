@@ -2,10 +2,10 @@ import concurrent.futures
 
 import numpy as np
 import pytest
-from plane_rig import cluttered
+from support.plane_rig import cluttered
 
 from depthsr_ros import Settings, Upscaler
-from depthsr_ros.limits import MAX_SIDE_PX
+from depthsr_ros.base.limits import MAX_SIDE_PX
 
 
 @pytest.fixture(scope="module")

@@ -12,11 +12,11 @@ import cv2
 import numba
 import numpy as np
 
+from depthsr_ros.benchmark import commands, library
+from depthsr_ros.benchmark.frames import read_frames, simulated_frames
 from depthsr_ros.cli import bench_live
 from depthsr_ros.cli.options import read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
-from depthsr_ros.evaluation.speed import commands, library
-from depthsr_ros.evaluation.speed.frames import read_frames, simulated_frames
 from depthsr_ros.evaluation.tables import Table
 from depthsr_ros.settings import Settings
 from depthsr_ros.training.settings import LearningSettings

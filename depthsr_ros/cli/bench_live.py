@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from depthsr_ros.evaluation.speed.commands import FLAT_MEMORY, write_folder
-from depthsr_ros.evaluation.speed.frames import fitted
-from depthsr_ros.evaluation.speed.library import Bench
-from depthsr_ros.evaluation.speed.timing import Target, measured
+from depthsr_ros.benchmark.commands import FLAT_MEMORY, write_folder
+from depthsr_ros.benchmark.frames import fitted
+from depthsr_ros.benchmark.library import Bench
+from depthsr_ros.benchmark.timing import Target, measured
 from depthsr_ros.evaluation.tables import Table
-from depthsr_ros.nodes.live_benchmark import LiveMeasurement, measure_live
+from depthsr_ros.nodes.harness.live_benchmark import LiveMeasurement, measure_live
 from depthsr_ros.settings import Settings
 from depthsr_ros.stream import Stream
 

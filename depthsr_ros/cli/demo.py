@@ -7,11 +7,11 @@ from pathlib import Path
 
 import cv2
 
-from depthsr_ros.atomic import atomic_output
+from depthsr_ros.base.atomic import atomic_output
 from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.evaluation.figures import before_after
-from depthsr_ros.io.ply import write_ply
-from depthsr_ros.nodes.live_benchmark import measure_live
+from depthsr_ros.files.ply import write_ply
+from depthsr_ros.nodes.harness.live_benchmark import measure_live
 from depthsr_ros.settings import Settings
 
 _WIDTH, _HEIGHT = 320, 240

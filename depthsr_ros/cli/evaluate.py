@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from depthsr_ros.atomic import atomic_output
+from depthsr_ros.base.atomic import atomic_output
 from depthsr_ros.cli.options import read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.baselines import Method

@@ -7,8 +7,8 @@ import importlib
 import signal
 import sys
 
-from depthsr_ros.extras import explain_missing
-from depthsr_ros.interrupts import dependable_interrupts
+from depthsr_ros.base.extras import explain_missing
+from depthsr_ros.base.interrupts import dependable_interrupts
 
 COMMANDS = {
     "upscale": "Upscale a bag, a depth image or a folder of images.",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Collection
 
-from depthsr_ros.declaration import G, Group
+from depthsr_ros.base.declaration import G, Group
 
 
 def add_settings(parser: argparse.ArgumentParser, group: type[Group], without: Collection[str] = ()) -> None:

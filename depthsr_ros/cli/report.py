@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 from threadpoolctl import threadpool_limits
 
-from depthsr_ros.atomic import atomic_output
+from depthsr_ros.base.atomic import atomic_output
 from depthsr_ros.cli.options import add_settings
 from depthsr_ros.evaluation.tables import Table, format_json
 from depthsr_ros.settings import Settings

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from depthsr_ros.bags.paths import is_bag
 from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.parameters import settings_from_files
-from depthsr_ros.io.bag_paths import is_bag
 from depthsr_ros.settings import Settings
 
 

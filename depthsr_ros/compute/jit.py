@@ -18,7 +18,13 @@ _OPTIONS: dict[str, Any] = {
 
 # numba notices a change in a kernel's own file only. Kernels take helpers and constants from these files
 # and no others, so their checksum goes into the cached names.
-_SHARED = ("compute/*.py", "dictionary/features.py", "dictionary/file.py", "filters/quadtree.py", "mask.py")
+_SHARED = (
+    "compute/*.py",
+    "dictionary/features.py",
+    "dictionary/file.py",
+    "filters/quadtree.py",
+    "base/mask.py",
+)
 _SHARED_CODE = zlib.crc32(
     b"".join(path.read_bytes() for name in _SHARED for path in sorted(Path(__file__).parents[1].glob(name)))
 )

@@ -7,16 +7,16 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from depthsr_ros.bags.codec import CAMERA_INFO, IMAGE, POINT_CLOUD
+from depthsr_ros.bags.paths import BAG_SUFFIXES
+from depthsr_ros.bags.reader import DepthBag
+from depthsr_ros.bags.storage import Addition, Record
+from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.frames import FrameProcessor
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.messages import cloud_message, image_message, info_message
 from depthsr_ros.conversion.output import guarded_output
-from depthsr_ros.io.bag_codec import CAMERA_INFO, IMAGE, POINT_CLOUD
-from depthsr_ros.io.bag_paths import BAG_SUFFIXES
-from depthsr_ros.io.bag_reader import DepthBag
-from depthsr_ros.io.bag_storage import Addition, Record
-from depthsr_ros.io.errors import FrameError
-from depthsr_ros.io.image_message import decode_image, encoding_of
+from depthsr_ros.messages.image_message import decode_image, encoding_of
 
 _NODE_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 

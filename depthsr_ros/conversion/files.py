@@ -12,13 +12,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from depthsr_ros.base.errors import UNCALIBRATED, FrameError
+from depthsr_ros.base.mask import SATURATED
 from depthsr_ros.conversion.frames import FrameProcessor
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.output import MASK_FOLDER, guarded_output
-from depthsr_ros.io.depth_files import DEPTH_SUFFIXES, list_depth_files, read_depth, write_depth
-from depthsr_ros.io.errors import UNCALIBRATED, FrameError
-from depthsr_ros.io.ply import write_ply
-from depthsr_ros.mask import SATURATED
+from depthsr_ros.files.depth_files import DEPTH_SUFFIXES, list_depth_files, read_depth, write_depth
+from depthsr_ros.files.ply import write_ply
 from depthsr_ros.stream import Frame
 
 _UNREADABLE = "unreadable file"

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.geometry.camera import Camera
-from depthsr_ros.io.errors import FrameError
 from depthsr_ros.stream import Frame, Stream
 
 

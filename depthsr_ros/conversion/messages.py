@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.bags.codec import CAMERA_INFO, IMAGE, POINT_CLOUD, Codec
 from depthsr_ros.geometry.camera import Camera
-from depthsr_ros.io.bag_codec import CAMERA_INFO, IMAGE, POINT_CLOUD, Codec
 
 _FLOAT32 = 7  # sensor_msgs/PointField
 _POINT_BYTES = 12

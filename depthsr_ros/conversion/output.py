@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from depthsr_ros.atomic import atomic_output
+from depthsr_ros.bags.paths import has_metadata, is_bag
+from depthsr_ros.base.atomic import atomic_output
 from depthsr_ros.conversion.job import Job
-from depthsr_ros.io.bag_paths import has_metadata, is_bag
-from depthsr_ros.io.depth_files import read_depth
+from depthsr_ros.files.depth_files import read_depth
 
 MASK_FOLDER = "mask"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from depthsr_ros.io.parameter_file import BUILT_IN_PARAMETERS, read_parameters
+from depthsr_ros.files.parameter_file import BUILT_IN_PARAMETERS, read_parameters
 from depthsr_ros.settings import Settings
 
 _LIVE_ONLY = (*BUILT_IN_PARAMETERS, "image_transport")

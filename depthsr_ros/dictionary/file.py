@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from depthsr_ros.atomic import atomic_output
+from depthsr_ros.base.atomic import atomic_output
 from depthsr_ros.dictionary.features import WINDOW_PX
 from depthsr_ros.settings import MAX_SCALE
 

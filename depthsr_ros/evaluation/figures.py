@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
+from depthsr_ros.base.mask import has_depth
 from depthsr_ros.evaluation.metrics import flying_pixels
-from depthsr_ros.mask import has_depth
 
 PANEL_WIDTH_PX = 640
 CROP_ZOOM = 5

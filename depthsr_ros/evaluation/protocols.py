@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.base.mask import has_depth
 from depthsr_ros.evaluation import baselines
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.metrics import Figures, rmse, ssim
 from depthsr_ros.evaluation.tables import Row, Table, format_value
 from depthsr_ros.evaluation.trials import Trial, as_method, observed, punched, score_trials
 from depthsr_ros.evaluation.truth import Scene
-from depthsr_ros.mask import has_depth
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.upscaler import Upscaler
 

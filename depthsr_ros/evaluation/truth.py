@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from depthsr_ros.io.depth_files import list_depth_files, read_depth
-from depthsr_ros.limits import check_frame_size
-from depthsr_ros.mask import has_depth
+from depthsr_ros.base.limits import check_frame_size
+from depthsr_ros.base.mask import has_depth
+from depthsr_ros.files.depth_files import list_depth_files, read_depth
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 
 MIN_SIDE_PX = 32

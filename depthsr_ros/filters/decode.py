@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from depthsr_ros.base.mask import SATURATED
 from depthsr_ros.compute.jit import kernel
 from depthsr_ros.compute.planes import BORDER, Planes
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.mask import SATURATED
 
 # Far outside any depth in any unit, and well inside what float32 can square.
 _LEAST_DEPTH, _MOST_DEPTH = np.float32(1e-9), np.float32(1e12)

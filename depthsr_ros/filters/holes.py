@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from depthsr_ros.base.mask import FILLED
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANE_NUMBERS, LANES, Lanes, largest, load, maximum, repeat, total, where
 from depthsr_ros.compute.planes import BORDER
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.mask import FILLED
 
 SURFACE_SHARE = 0.04
 """Depths that differ by less than this share belong to one surface."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from depthsr_ros.base.mask import MEASURED, NO_DEPTH
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, store, where
 from depthsr_ros.compute.planes import BORDER, Planes, row_span
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.mask import MEASURED, NO_DEPTH
 
 SPECKLE_RATIO = 1.06
 """A speckle is nearer, or farther, than all its neighbours by this factor."""

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from depthsr_ros.base.mask import SATURATED
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.cloud import Projector
 from depthsr_ros.geometry.lens import Lens
-from depthsr_ros.mask import SATURATED
 from depthsr_ros.settings import Settings
 
 _SIZES_REMEMBERED = 8

@@ -11,15 +11,15 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
+from depthsr_ros.base.mask import has_depth
 from depthsr_ros.evaluation.figures import colourise, depth_range
-from depthsr_ros.io.image_message import decode_image
-from depthsr_ros.mask import has_depth
-from depthsr_ros.nodes.camera_input import subscribe_to_depth
-from depthsr_ros.nodes.mailbox import Mailbox
-from depthsr_ros.nodes.parameters import declare_settings, follow_settings
-from depthsr_ros.nodes.settings import PreviewSettings
-from depthsr_ros.nodes.spinning import spinning
-from depthsr_ros.nodes.startup import run_node
+from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.nodes.runtime.camera_input import subscribe_to_depth
+from depthsr_ros.nodes.runtime.mailbox import Mailbox
+from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings
+from depthsr_ros.nodes.runtime.settings import PreviewSettings
+from depthsr_ros.nodes.runtime.spinning import spinning
+from depthsr_ros.nodes.runtime.startup import run_node
 from depthsr_ros.stream import RateLimit
 
 _INPUTS_REMEMBERED = 10

@@ -17,13 +17,13 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo
 
-from depthsr_ros.io.bag_paths import is_bag
-from depthsr_ros.nodes.camera_input import info_name, is_remapped
-from depthsr_ros.nodes.parameters import declare_settings
-from depthsr_ros.nodes.replay_sources import BagSource, FileSource, Shot, SimulatedSource
-from depthsr_ros.nodes.settings import ReplaySettings
-from depthsr_ros.nodes.spinning import spinning
-from depthsr_ros.nodes.startup import run_node
+from depthsr_ros.bags.paths import is_bag
+from depthsr_ros.nodes.runtime.camera_input import info_name, is_remapped
+from depthsr_ros.nodes.runtime.parameters import declare_settings
+from depthsr_ros.nodes.runtime.replay_sources import BagSource, FileSource, Shot, SimulatedSource
+from depthsr_ros.nodes.runtime.settings import ReplaySettings
+from depthsr_ros.nodes.runtime.spinning import spinning
+from depthsr_ros.nodes.runtime.startup import run_node
 
 _QOS = QoSProfile(depth=5)
 _CLOCK_PERIOD_S = 0.025
@@ -109,7 +109,7 @@ def _serve(node: Node) -> None:
         if not settings.source:
             source = SimulatedSource(settings)
         elif is_bag(path):
-            from depthsr_ros.io.bag_reader import DepthBag  # Its libraries are an extra.
+            from depthsr_ros.bags.reader import DepthBag  # Its libraries are an extra.
 
             bag = stack.enter_context(DepthBag(path, settings.topic, settings.info_topic))
             source = BagSource(bag)

@@ -13,10 +13,10 @@ from typing import Any
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
-from depthsr_ros.nodes.camera_input import AdaptiveSubscription, create_steady_timer
-from depthsr_ros.nodes.parameters import declare_settings
-from depthsr_ros.nodes.spinning import spinning
-from depthsr_ros.nodes.startup import run_node
+from depthsr_ros.nodes.runtime.camera_input import AdaptiveSubscription, create_steady_timer
+from depthsr_ros.nodes.runtime.parameters import declare_settings
+from depthsr_ros.nodes.runtime.spinning import spinning
+from depthsr_ros.nodes.runtime.startup import run_node
 from depthsr_ros.training.recordings import Listen
 from depthsr_ros.training.trainer import train
 from depthsr_ros.training.trainer_settings import TrainerSettings

@@ -12,17 +12,17 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 from threadpoolctl import ThreadpoolController
 
+from depthsr_ros.base.errors import UNCALIBRATED, FrameError
+from depthsr_ros.base.interrupts import was_interrupt
 from depthsr_ros.geometry.view import Calibrations
-from depthsr_ros.interrupts import was_interrupt
-from depthsr_ros.io.errors import UNCALIBRATED, FrameError
-from depthsr_ros.io.image_message import decode_image
-from depthsr_ros.nodes.camera_input import info_name, subscribe_to_depth, subscribe_to_info
-from depthsr_ros.nodes.diagnostics import Diagnostics
-from depthsr_ros.nodes.mailbox import Mailbox
-from depthsr_ros.nodes.outputs import Outputs
-from depthsr_ros.nodes.parameters import declare_settings, follow_settings
-from depthsr_ros.nodes.spinning import spinning
-from depthsr_ros.nodes.startup import run_node
+from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.nodes.runtime.camera_input import info_name, subscribe_to_depth, subscribe_to_info
+from depthsr_ros.nodes.runtime.diagnostics import Diagnostics
+from depthsr_ros.nodes.runtime.mailbox import Mailbox
+from depthsr_ros.nodes.runtime.outputs import Outputs
+from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings
+from depthsr_ros.nodes.runtime.spinning import spinning
+from depthsr_ros.nodes.runtime.startup import run_node
 from depthsr_ros.settings import Settings
 from depthsr_ros.stream import RateLimit, Stream
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from depthsr_ros.dictionary.anchored import TAP_POSITIONS, read_taps
 from depthsr_ros.dictionary.features import WINDOW_PX
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, BRANCHES
+from depthsr_ros.reconstruction.anchored import TAP_POSITIONS, read_taps
 
 FOCUS_PX = 1.0
 """A regressor predicts the centre pixel only, so likeness is weighted by a Gaussian this wide."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthsr_ros.dictionary.anchored import TAP_POSITIONS, oriented_order, read_taps
 from depthsr_ros.dictionary.features import WINDOW_PX, window_offsets
 from depthsr_ros.dictionary.file import ANCHOR_TAPS
-from depthsr_ros.preprocessing import Prepared
+from depthsr_ros.filters.preprocessing import Prepared
+from depthsr_ros.reconstruction.anchored import TAP_POSITIONS, oriented_order, read_taps
 
 FULL_CONTRAST = 0.2
 """A patch's error counts in proportion to its contrast, up to this share of depth: between the mean

@@ -10,10 +10,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.dictionary.anchored import AtomTree
 from depthsr_ros.dictionary.features import low_rank_projection
 from depthsr_ros.dictionary.file import Dictionary
-from depthsr_ros.preprocessing import Preprocessor
+from depthsr_ros.filters.preprocessing import Preprocessor
+from depthsr_ros.reconstruction.anchored import AtomTree
 from depthsr_ros.settings import Settings
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor

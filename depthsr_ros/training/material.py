@@ -11,7 +11,7 @@ import numpy as np
 
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.evaluation import truth
-from depthsr_ros.preprocessing import Preprocessor
+from depthsr_ros.filters.preprocessing import Preprocessor
 from depthsr_ros.settings import Settings
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.training.learn import generated_scenes

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.bags.paths import is_bag
+from depthsr_ros.base.errors import UNSUPPORTED, FrameError
+from depthsr_ros.base.mask import has_depth
 from depthsr_ros.evaluation.truth import depth_paths
-from depthsr_ros.io.bag_paths import is_bag
-from depthsr_ros.io.depth_files import read_depth
-from depthsr_ros.io.errors import UNSUPPORTED, FrameError
-from depthsr_ros.io.image_message import decode_image
-from depthsr_ros.mask import has_depth
+from depthsr_ros.files.depth_files import read_depth
+from depthsr_ros.messages.image_message import decode_image
 
 MOST_PIXELS = 128 << 20
 """Of all the frames that are kept: 512 MiB."""
@@ -85,7 +85,7 @@ class Recording:
             paths = depth_paths(self.path)
             yield (partial(read_depth, path) for path in paths), len(paths), self.unit_m
         elif self.kind == "bag":
-            from depthsr_ros.io.bag_reader import DepthBag  # Its libraries are an extra.
+            from depthsr_ros.bags.reader import DepthBag  # Its libraries are an extra.
 
             with DepthBag(self.path, self.topic) as bag:
                 readers = (partial(decode_image, message) for _, message, _ in bag.frames())

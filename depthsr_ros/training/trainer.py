@@ -8,14 +8,14 @@ from pathlib import Path
 
 import cv2
 
-from depthsr_ros.atomic import atomic_output
+from depthsr_ros.base.atomic import atomic_output
 from depthsr_ros.evaluation.metrics import Figures
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.training.atom_picture import draw_atoms
+from depthsr_ros.training.fitting.sensor_fit import STILL_FRAMES, describe, fit_sensors
 from depthsr_ros.training.learn import Progress, learn_dictionary
 from depthsr_ros.training.material import generated_material, recorded_material
 from depthsr_ros.training.recordings import Listen, Recording
-from depthsr_ros.training.sensor_fit import STILL_FRAMES, describe, fit_sensors
 from depthsr_ros.training.sensors import BLEND
 from depthsr_ros.training.trainer_settings import TrainerSettings
 from depthsr_ros.training.verdict import compare, table, verdict

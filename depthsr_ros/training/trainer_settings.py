@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from depthsr_ros.declaration import Group, setting
+from depthsr_ros.base.declaration import Group, setting
 from depthsr_ros.simulation.sensor import SAMPLINGS, Sensor
 from depthsr_ros.training.settings import LearningSettings
 

@@ -1,0 +1,110 @@
+"""The depth frames of a rosbag2 or a ROS 1 bag, read without ROS."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from depthsr_ros.bags.codec import Codec
+from depthsr_ros.bags.folder import BagFolder
+from depthsr_ros.bags.mcap import McapFile
+from depthsr_ros.bags.paths import is_bag
+from depthsr_ros.bags.ros1 import Ros1Bag
+from depthsr_ros.bags.sqlite import SqliteFile
+from depthsr_ros.bags.storage import Record, Storage
+from depthsr_ros.bags.topics import find_depth_topic, find_info_topic
+from depthsr_ros.base.errors import FrameError
+
+_FILE_KINDS: dict[str, type[Ros1Bag | SqliteFile | McapFile]] = {
+    ".bag": Ros1Bag,
+    ".db3": SqliteFile,
+    ".mcap": McapFile,
+}
+_SAMPLE_SIZE = 8  # A driver's first frames can be empty.
+
+
+class DepthBag:
+    """A bag, open at its depth topic. Use it as a context manager.
+
+    `topic` and `info_topic` are found when left empty; `info_topic` stays empty if the bag has no
+    calibration for the images. A bag that is damaged, or has no depth or several kinds, raises ValueError.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], topic: str = "", info_topic: str = "", scratch: Path | None = None
+    ) -> None:
+        self.path = Path(path)
+        self.storage = _open(self.path, scratch)
+        try:
+            self.codec = Codec(ros1=isinstance(self.storage, Ros1Bag))
+            self.topics = self.storage.topics()
+            self.image_topic = find_depth_topic(self.path, self.topics, self._sample, topic)
+            self.info_topic = find_info_topic(self.path, self.topics, self.image_topic, info_topic)
+            self.frame_count = self.topics[self.image_topic].message_count
+            self.unit_m = self._recorded_unit_m()
+            """For input.unit_m: metres per count where the bag states other than millimetres, else 0."""
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> DepthBag:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.storage.close()
+
+    def frames(self) -> Iterator[tuple[int, Any, Any]]:
+        """(time recorded in ns, image message, latest CameraInfo or None), from the start at each call.
+
+        A message that cannot be deserialised is left out.
+        """
+        info = None
+        for record, message in self._readable(self.storage.records({self.image_topic, self.info_topic})):
+            if record.topic == self.image_topic:
+                yield record.time_ns, message, info
+            else:
+                info = message
+
+    def first_info(self) -> Any:
+        """The first CameraInfo, which also describes any frames recorded before it; None if there is none."""
+        return next(self._sample(self.info_topic), None) if self.info_topic else None
+
+    def message(self, record: Record) -> Any:
+        """Deserialise, or raise FrameError."""
+        return self.codec.deserialise(record.data, self.topics[record.topic].type)
+
+    def _readable(self, records: Iterator[Record]) -> Iterator[tuple[Record, Any]]:
+        for record in records:
+            with suppress(FrameError):
+                yield record, self.message(record)
+
+    def _sample(self, topic: str) -> Iterator[Any]:
+        with closing(self.storage.records({topic})) as records:
+            first = islice(records, min(_SAMPLE_SIZE, self.topics[topic].message_count))
+            yield from (message for _, message in self._readable(first))
+
+    def _recorded_unit_m(self) -> float:
+        """The RealSense SDK records raw counts, 0.25 mm on an L515, and their unit among the options."""
+        sensor = re.match(r"/device_\d+/sensor_\d+(?=/)", self.image_topic)
+        topic = f"{sensor[0]}/option/Depth Units/value" if sensor else ""
+        if topic not in self.topics or self.topics[topic].type != "std_msgs/msg/Float32":
+            return 0.0
+        # Six digits undo the rounding to float32.
+        unit_m = next((float(f"{message.data:.6g}") for message in self._sample(topic)), 0.0)
+        return unit_m if unit_m > 0 and unit_m != 0.001 else 0.0
+
+
+def _open(path: Path, scratch: Path | None) -> Storage:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+    if not is_bag(path):
+        raise ValueError(f"{path} is not a bag: expected a rosbag2 folder, or a .bag, .mcap or .db3 file")
+    return BagFolder(path, scratch) if path.is_dir() else _FILE_KINDS[path.suffix.lower()](path)

@@ -1,0 +1,1 @@
+"""What depth is, how settings are declared, atomic files and signals."""

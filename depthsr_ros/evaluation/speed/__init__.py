@@ -1,1 +1,0 @@
-"""Speed benchmarks, with their peers measured in the same run."""

@@ -1,0 +1,1 @@
+"""Depth images, calibrations, PLY and parameter files."""

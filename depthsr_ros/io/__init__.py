@@ -1,1 +1,0 @@
-"""Depth in messages, files and bags."""

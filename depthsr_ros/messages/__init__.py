@@ -1,0 +1,1 @@
+"""ROS messages, without ROS: decoders, builders and topic names."""

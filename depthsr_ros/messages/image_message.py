@@ -1,0 +1,41 @@
+"""sensor_msgs images as arrays. Messages are duck-typed: rclpy's or rosbags', ROS 1 or 2."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from depthsr_ros.base.errors import MALFORMED, FrameError, check_declared_size
+from depthsr_ros.messages.compressed_depth import decode_compressed
+from depthsr_ros.messages.encodings import depth_dtype
+
+
+def decode_image(message: Any) -> np.ndarray:
+    """Return an Image's or CompressedImage's pixels as uint16 or float32, or raise FrameError.
+
+    The array may be a view of the message's buffer, so it may be read-only and have padded rows.
+    """
+    data = memoryview(message.data)
+    if hasattr(message, "format"):
+        return decode_compressed(message.format, data)
+
+    dtype = depth_dtype(message.encoding)
+    height, width, step = int(message.height), int(message.width), int(message.step)
+    check_declared_size(height, width)
+    if step < width * dtype.itemsize:
+        raise FrameError(
+            MALFORMED, f"a step of {step} bytes is too small for {width} {message.encoding} pixels"
+        )
+    if data.nbytes < step * height:
+        raise FrameError(
+            MALFORMED, f"the buffer is short: {data.nbytes} bytes for {height} rows of {step} bytes"
+        )
+    stored = dtype.newbyteorder(">" if message.is_bigendian else "<")
+    pixels = np.ndarray((height, width), stored, data, strides=(step, dtype.itemsize))
+    return pixels.view(dtype) if stored.isnative and pixels.flags.aligned else pixels.astype(dtype)
+
+
+def encoding_of(depth: np.ndarray) -> str:
+    """The encoding that `depth` is published in."""
+    return "32FC1" if depth.dtype.kind == "f" else "16UC1"

@@ -1,0 +1,102 @@
+"""PNG and TIFF in memory. OpenCV allocates whatever a header declares, so the header is checked first."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+
+import numpy as np
+
+from depthsr_ros.base.errors import MALFORMED, UNSUPPORTED, FrameError, check_declared_size
+
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_TIFF_BYTE_ORDERS = {b"II*\0": "<", b"MM\0*": ">"}
+_TIFF_INTEGERS = {3: "u2", 4: "u4"}
+_WIDTH, _HEIGHT, _BITS, _CHANNELS, _TILE_WIDTH, _TILE_HEIGHT = 256, 257, 258, 277, 322, 323
+_STRIP_STARTS, _STRIP_BYTES, _TILE_STARTS, _TILE_BYTES = 273, 279, 324, 325
+
+
+def is_raster(data: memoryview) -> bool:
+    return data[:8] == _PNG_SIGNATURE or bytes(data[:4]) in _TIFF_BYTE_ORDERS
+
+
+def decode_raster(data: memoryview) -> np.ndarray:
+    """Return a one-channel PNG or TIFF as uint16 or float32, or raise FrameError."""
+    if not is_raster(data):
+        raise FrameError(MALFORMED, "the data is neither PNG nor TIFF")
+    try:
+        inspect = _inspect_png if data[:8] == _PNG_SIGNATURE else _inspect_tiff
+        height, width, bits, is_colour = inspect(data)
+    except (struct.error, KeyError, IndexError):
+        raise FrameError(MALFORMED, "the image is cut off or damaged") from None
+    check_declared_size(height, width)
+    if is_colour or bits < 16:
+        kind = "a colour" if is_colour else f"an {bits}-bit" if bits == 8 else f"a {bits}-bit"
+        raise FrameError(UNSUPPORTED, f"this is {kind} image; depth has one channel, 16-bit or float")
+
+    import cv2  # Only here: a node fed raw images never pays for it. Decoding starts none of its threads.
+
+    try:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        pixels = None
+    if pixels is None or pixels.ndim != 2:
+        raise FrameError(MALFORMED, "the image's pixels are damaged")
+    if pixels.dtype.kind == "f":
+        return pixels.astype(np.float32, copy=False)
+    if pixels.dtype != np.uint16:
+        raise FrameError(UNSUPPORTED, f"the image holds {pixels.dtype}; depth is unsigned 16-bit or float")
+    return pixels
+
+
+def _inspect_png(data: memoryview) -> tuple[int, int, int, bool]:
+    kind, width, height, bits, colour_type = struct.unpack_from(">4sIIBB", data, 12)
+    if kind != b"IHDR":
+        raise FrameError(MALFORMED, "the PNG has no header")
+    check_declared_size(height, width)
+    # libpng would find damage too, but prints a line of its own for each frame.
+    position = len(_PNG_SIGNATURE)
+    while kind != b"IEND":
+        length, kind = struct.unpack_from(">I4s", data, position)
+        end = position + 8 + length
+        if struct.unpack_from(">I", data, end)[0] != zlib.crc32(data[position + 4 : end]):
+            raise FrameError(MALFORMED, "the PNG is damaged: a checksum is wrong")
+        position = end + 4
+    return height, width, bits, colour_type != 0
+
+
+def _inspect_tiff(data: memoryview) -> tuple[int, int, int, bool]:
+    tags = _tiff_tags(data)
+    tiled = _TILE_WIDTH in tags or _TILE_HEIGHT in tags
+    if tiled:
+        check_declared_size(int(tags[_TILE_HEIGHT][0]), int(tags[_TILE_WIDTH][0]))
+    starts, sizes = (
+        (tags[_TILE_STARTS], tags[_TILE_BYTES]) if tiled else (tags[_STRIP_STARTS], tags[_STRIP_BYTES])
+    )
+    if len(starts) != len(sizes) or (starts.astype(np.int64) + sizes > len(data)).any():
+        raise FrameError(MALFORMED, "the TIFF is cut off")
+    is_colour = _CHANNELS in tags and tags[_CHANNELS][0] != 1
+    return int(tags[_HEIGHT][0]), int(tags[_WIDTH][0]), int(tags[_BITS][0]), bool(is_colour)
+
+
+def _tiff_tags(data: memoryview) -> dict[int, np.ndarray]:
+    """The integer tags of the first page."""
+    order = _TIFF_BYTE_ORDERS[bytes(data[:4])]
+    (directory,) = struct.unpack_from(order + "I", data, 4)
+    (entries,) = struct.unpack_from(order + "H", data, directory)
+    tags = {}
+    seen = set()
+    for entry in range(directory + 2, directory + 2 + 12 * entries, 12):
+        tag, kind, count, pointer = struct.unpack_from(order + "HHII", data, entry)
+        # With a size given twice, or in a type not read here, the decoder could see another than we do.
+        if tag in seen or (tag in (_TILE_WIDTH, _TILE_HEIGHT) and kind not in _TIFF_INTEGERS):
+            raise FrameError(MALFORMED, f"the TIFF's tag {tag} is damaged")
+        seen.add(tag)
+        if kind in _TIFF_INTEGERS:
+            dtype = np.dtype(order + _TIFF_INTEGERS[kind])
+            size = count * dtype.itemsize
+            start = entry + 8 if size <= 4 else pointer
+            if start + size > len(data):
+                raise FrameError(MALFORMED, "the TIFF is cut off")
+            tags[tag] = np.frombuffer(data, dtype, count, start)
+    return tags

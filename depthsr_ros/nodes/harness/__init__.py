@@ -1,0 +1,1 @@
+"""The probe and the processes of the demo and the live benchmark."""

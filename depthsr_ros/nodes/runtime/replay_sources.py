@@ -1,0 +1,145 @@
+"""What replay_node can play. Each source yields its frames, from the start, at every call of `shots`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
+
+from depthsr_ros.base.errors import FrameError
+from depthsr_ros.base.mask import SATURATED, has_depth
+from depthsr_ros.files.calibration import read_calibration
+from depthsr_ros.files.depth_files import list_depth_files, read_depth
+from depthsr_ros.geometry.camera import Camera
+from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.nodes.runtime.messages import image_message, info_message
+from depthsr_ros.nodes.runtime.settings import ReplaySettings
+
+if TYPE_CHECKING:
+    from depthsr_ros.bags.reader import DepthBag
+
+_CACHE_BYTES = 256 << 20
+# Rendering is slower than the camera, so one period of its motion is rendered ahead.
+_MAX_SIMULATED_FRAMES = 60
+
+
+@dataclass(frozen=True)
+class Shot:
+    image: Any
+    info: CameraInfo | None
+    recorded_ns: int | None = None
+    """When a bag recorded it. Without this, it is stamped as it goes out."""
+
+
+class SimulatedSource:
+    def __init__(self, settings: ReplaySettings) -> None:
+        from depthsr_ros.simulation.camera import SimulatedCamera
+
+        camera = SimulatedCamera(settings.width, settings.height, settings.seed)
+        info = info_message(Camera.pinhole(settings.width, settings.height, *camera.intrinsics))
+        count = min(max(round(camera.period_s * settings.rate_hz), 1), _MAX_SIMULATED_FRAMES)
+        times_s = np.linspace(0, camera.period_s, count, endpoint=False)[: settings.max_frames or None]
+        self._shots = [Shot(_in_ros_units(camera.frame(t), 0.0, settings.encoding), info) for t in times_s]
+
+    def shots(self) -> Iterator[Shot]:
+        return iter(self._shots)
+
+
+class FileSource:
+    def __init__(self, settings: ReplaySettings) -> None:
+        path = Path(settings.source).expanduser()
+        self._settings = settings
+        if not path.exists():
+            raise ValueError(f"{path} does not exist")
+        self._paths = list_depth_files(path) if path.is_dir() else [path]
+        self._camera = read_calibration(settings.calibration) if settings.calibration else None
+        self._cache: dict[Path, Shot] = {}
+        self._cached_bytes = 0
+        self._shot(self._paths[0])  # A wrong path stops start-up.
+
+    def shots(self) -> Iterator[Shot]:
+        return map(self._shot, self._paths)
+
+    def _shot(self, path: Path) -> Shot:
+        if path in self._cache:
+            return self._cache[path]
+        image = _in_ros_units(read_depth(path), self._settings.unit_m, self._settings.encoding)
+        camera = self._camera or self._pinhole(image.width, image.height)
+        shot = Shot(image, info_message(camera) if camera else None)
+        if self._cached_bytes < _CACHE_BYTES:
+            self._cache[path] = shot
+            self._cached_bytes += len(image.data)
+        return shot
+
+    def _pinhole(self, width: int, height: int) -> Camera | None:
+        given = self._settings
+        cx = (width - 1) / 2 if given.cx < 0 else given.cx
+        cy = (height - 1) / 2 if given.cy < 0 else given.cy
+        return Camera.pinhole(width, height, given.fx, given.fy or given.fx, cx, cy) if given.fx else None
+
+
+class BagSource:
+    """Frames go out as they were recorded, malformed ones too, unless the bag states a unit of its own."""
+
+    def __init__(self, bag: DepthBag) -> None:
+        self._bag = bag
+        self._first_info = bag.first_info()
+
+    def shots(self) -> Iterator[Shot]:
+        for time_ns, recorded, latest_info in self._bag.frames():
+            image = self._image(recorded)
+            image.header.frame_id = recorded.header.frame_id
+            stamp = recorded.header.stamp
+            image.header.stamp.sec, image.header.stamp.nanosec = int(stamp.sec), int(stamp.nanosec)
+            info = latest_info or self._first_info
+            yield Shot(image, _ros2_info(info) if info else None, time_ns)
+
+    def _image(self, recorded: Any) -> Any:
+        if self._bag.unit_m:
+            try:
+                return _in_ros_units(decode_image(recorded), self._bag.unit_m, "32FC1")
+            except FrameError:
+                pass
+        if hasattr(recorded, "format"):
+            image = CompressedImage(format=recorded.format)
+        else:
+            sizes = {
+                name: int(getattr(recorded, name)) for name in ("height", "width", "step", "is_bigendian")
+            }
+            image = Image(encoding=recorded.encoding, **sizes)
+        image.data.frombytes(memoryview(recorded.data))
+        return image
+
+
+def _ros2_info(recorded: Any) -> CameraInfo:
+    """Field by field, with no judgement: that is for whoever subscribes."""
+    matrices = {
+        name: list(map(float, getattr(recorded, name if hasattr(recorded, "k") else name.upper())))
+        for name in "dkrp"
+    }
+    sizes = {name: int(getattr(recorded, name)) for name in ("height", "width", "binning_x", "binning_y")}
+    roi = {name: int(getattr(recorded.roi, name)) for name in ("x_offset", "y_offset", "height", "width")}
+    return CameraInfo(
+        distortion_model=recorded.distortion_model,
+        roi=RegionOfInterest(do_rectify=bool(recorded.roi.do_rectify), **roi),
+        **matrices,
+        **sizes,
+    )
+
+
+def _in_ros_units(depth: np.ndarray, unit_m: float, encoding: str) -> Image:
+    """16UC1 millimetres or 32FC1 metres."""
+    is_float = depth.dtype.kind == "f"
+    metres = depth.astype(np.float64) * (unit_m or (1.0 if is_float else 0.001))
+    if not is_float:
+        metres[~has_depth(depth)] = np.nan
+    if encoding == "32FC1" or (encoding == "auto" and is_float):
+        return image_message(metres.astype(np.float32))
+    millimetres = np.rint(1000 * metres)
+    return image_message(
+        np.where((millimetres > 0) & (millimetres < SATURATED), millimetres, 0).astype(np.uint16)
+    )

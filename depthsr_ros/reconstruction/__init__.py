@@ -1,0 +1,1 @@
+"""From the camera's resolution to the output's."""

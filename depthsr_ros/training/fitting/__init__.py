@@ -1,0 +1,1 @@
+"""Measuring a camera from its own frames."""

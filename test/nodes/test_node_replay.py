@@ -1,0 +1,157 @@
+"""replay_node, alone and into the upscaler; the demo."""
+
+import os
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from rosgraph_msgs.msg import Clock  # After node_rig, which skips without ROS.
+from support import bag_builders
+from support.node_rig import (
+    CameraInfo,
+    Image,
+    pixels,
+    points,
+    rig_fixture,  # noqa: F401
+    scene,
+)
+
+from depthsr_ros import Settings, Upscaler
+from depthsr_ros.bags.reader import DepthBag
+from depthsr_ros.cli.main import main
+from depthsr_ros.files.depth_files import list_depth_files, read_depth, write_depth
+from depthsr_ros.nodes.harness.live_benchmark import measure_live
+from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S, node_command
+
+
+def stamp_of(message):
+    return message.header.stamp.sec, message.header.stamp.nanosec
+
+
+def test_a_folder_plays_once_in_order_in_millimetres_with_its_intrinsics(rig, tmp_path):
+    for number in (10, 2, 1):
+        write_depth(tmp_path / f"{number}.png", np.array([[5000 * number, 0, 65535, 8]], np.uint16))
+    images, infos = rig.collect(Image, "/cam/depth"), rig.collect(CameraInfo, "/cam/camera_info")
+    settings = {"source": tmp_path, "unit_m": 0.0002, "fx": 500, "cy": 7.0, "loop": False}
+    replay = rig.run(
+        node_command("replay_node", {**settings, "wait_for_subscriber": True}, {"image": "/cam/depth"})
+    )
+    rig.until(lambda: len(images) == 3 and infos)
+    assert [pixels(image).tolist() for image in images] == [[[1000 * n, 0, 0, 2]] for n in (1, 2, 10)]
+    assert list(infos[-1].k) == [500, 0, 1.5, 0, 500, 7, 0, 0, 1]
+    assert infos[-1].header in [image.header for image in images]
+    assert replay.process.wait(START_TIMEOUT_S) == 0
+
+
+def test_the_simulated_camera_moves_and_needs_no_remapping(rig):
+    rig.upscaler(remaps={"image": "image"})
+    clouds = rig.listen(["points"])["points"]
+    replay = rig.run(node_command("replay_node", {"width": 32, "height": 24}))
+    rig.until(lambda: len(clouds) > 10)
+    assert points(clouds[0]).shape == (48, 64, 3)
+    assert 0.5 < np.nanmedian(points(clouds[0])[..., 2]) < 5
+    assert clouds[0].data != clouds[10].data
+    assert replay.stop() == 0
+
+
+@pytest.mark.parametrize("kind", ["humble", "ros1"])
+def test_a_bag_loops_under_its_own_name_with_the_clock(rig, tmp_path, kind):
+    path = bag_builders.FORMATS[kind](tmp_path)
+    with DepthBag(path) as bag:
+        topic, recorded = bag.image_topic, [(time_ns, stamp_of(image)) for time_ns, image, _ in bag.frames()]
+    images, clocks = rig.collect(Image, topic), rig.collect(Clock, "/clock")
+    rig.run(node_command("replay_node", {"source": path, "speed": 0.5, "wait_for_subscriber": True}))
+    rig.until(lambda: len(images) > 2 * len(recorded))
+    assert [stamp_of(image) for image in images[: 2 * len(recorded)]] == 2 * [stamp for _, stamp in recorded]
+    times_ns = [clock.clock.sec * 10**9 + clock.clock.nanosec for clock in clocks]
+    assert (min(times_ns), np.diff(times_ns).min() < 0) == (recorded[0][0], True)
+    assert {time_ns for time_ns, _ in recorded} <= set(times_ns)
+
+
+def assert_same_through_command_and_node(rig, path, converted, settings):
+    options = [text for name, value in settings.items() for text in (f"--{name}", str(value))]
+    assert main(["upscale", str(path), str(converted), *options]) == 0
+    with DepthBag(converted, "/depthsr/image") as bag:
+        expected = {stamp_of(image): bytes(image.data) for _, image, _ in bag.frames()}
+    rig.upscaler({"use_sim_time": True, **settings}, {"image": "/played/image"})
+    images = rig.listen()["image"]
+    rig.run(node_command("replay_node", {"source": path, "speed": 0.5}, {"image": "/played/image"}))
+    seen = {}
+
+    def seen_all():
+        seen.update({stamp_of(image): bytes(image.data) for image in images})
+        images.clear()
+        return seen.keys() == expected.keys()
+
+    rig.until(seen_all, timeout_s=START_TIMEOUT_S)
+    assert len(set(expected.values())) == len(expected) > 1
+    assert [stamp for stamp in expected if seen[stamp] != expected[stamp]] == []
+
+
+def test_a_bag_gives_identical_pixels_through_the_command_and_the_node(rig, tmp_path):
+    assert_same_through_command_and_node(
+        rig, bag_builders.FORMATS["jazzy-mcap"](tmp_path), tmp_path / "out", {}
+    )
+
+
+def test_so_does_a_bag_of_the_kinect_sequence(rig, tmp_path, shared_data):
+    paths = list_depth_files(shared_data / "cameras" / "kinect1_640x480")
+    messages = bag_builders.Messages()
+    entries = [messages.image(index, read_depth(path)) for index, path in enumerate(paths)]
+    bag_builders.write_rosbag2(tmp_path / "kinect", entries)
+    assert_same_through_command_and_node(rig, tmp_path / "kinect", tmp_path / "out", {"input.unit_m": 0.0002})
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"source": "/no/such/folder.png"}, "/no/such/folder.png"), ({"cx": 3.0}, "need fx")],
+)
+def test_a_bad_source_ends_with_one_line(rig, settings, words):
+    replay = rig.run(node_command("replay_node", settings))
+    assert replay.process.wait(START_TIMEOUT_S) == 1
+    assert words in replay.last_line
+    assert "Traceback" not in replay.output
+
+
+def test_the_live_benchmark_measures_the_frames_and_settings_it_is_given(tmp_path):
+    write_depth(tmp_path / "frame.png", scene() * 5)
+    settings = Settings().updated({"scale": 4, "cloud.stride": 2})
+    seen = measure_live(settings, source=tmp_path, unit_m=0.0002, rate_hz=10, duration_s=2, idle_s=0.5)
+    np.testing.assert_array_equal(seen.input_depth, scene())
+    np.testing.assert_array_equal(seen.output_depth, Upscaler(scale=4)(scene()).depth)
+    assert seen.points.shape == (48, 64, 3)
+    assert 0 < seen.delivered <= seen.sent <= 25
+    assert 0 < seen.latency_p50_ms <= seen.latency_p99_ms
+    assert min(seen.first_frame_s, seen.memory_mb) > 0
+    assert seen.idle_cpu_share >= 0
+
+
+def test_the_demo_prints_its_figures_and_writes_a_picture_and_a_cloud(tmp_path, capsys):
+    assert main(["demo", "--seconds", "1", "--output", str(tmp_path / "out")]) == 0
+    assert " Hz" in (printed := capsys.readouterr().out)
+    assert "p99" in printed
+    assert cv2.imread(str(tmp_path / "out" / "before_after.png")).std() > 10
+    assert (tmp_path / "out" / "cloud.ply").stat().st_size > 12 * 250_000
+
+
+def test_only_a_bag_needs_the_bag_libraries(rig, tmp_path):
+    (tmp_path / "rosbags.py").write_text("raise ModuleNotFoundError(name='rosbags')")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    simulated = rig.run(node_command("replay_node", {"max_frames": 1}), PYTHONPATH=path)
+    bag = rig.run(node_command("replay_node", {"source": "a.mcap"}), PYTHONPATH=path)
+    assert simulated.process.wait(START_TIMEOUT_S) == 0
+    assert bag.process.wait(START_TIMEOUT_S) == 1
+    assert "rosbags is not installed" in bag.last_line
+
+
+def test_a_terminated_demo_ends_its_nodes_and_leaves_no_files(rig, tmp_path):
+    program = "import sys; from depthsr_ros.cli.main import main; sys.exit(main())"
+    demo = rig.run([sys.executable, "-c", program, "demo", "--output", tmp_path, "--seconds", "60"])
+    listing = Path(f"/proc/{demo.process.pid}/task/{demo.process.pid}/children")
+    rig.until(lambda: len(listing.read_text().split()) == 3, START_TIMEOUT_S)
+    nodes = listing.read_text().split()
+    demo.process.terminate()
+    assert demo.process.wait(START_TIMEOUT_S) == 130
+    assert not any(Path("/proc", node).exists() for node in nodes) and not any(tmp_path.iterdir())

@@ -1,0 +1,40 @@
+"""How `run_node` and `spinning` end a process."""
+
+import sys
+
+import pytest
+from support.node_rig import rig_fixture  # noqa: F401
+
+from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S
+
+PROGRAM = """
+import signal, sys, time
+from depthsr_ros.nodes.runtime.spinning import spinning
+from depthsr_ros.nodes.runtime.startup import run_node
+
+class InterruptedFinaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def body(node):
+    with spinning(node):
+        {action}
+        time.sleep(20)
+    return 3
+
+sys.exit(run_node("sample", body, interrupted_status=130))
+"""
+
+
+@pytest.mark.parametrize(
+    ("action", "status", "words"),
+    [
+        ("signal.raise_signal(signal.SIGTERM)", 130, "Transport"),
+        ("InterruptedFinaliser()", 130, "Transport"),
+        ("node.create_timer(0.01, lambda: float('far'))", 1, "sample: could not convert"),
+    ],
+)
+def test_signals_and_failed_callbacks_end_the_main_thread(rig, action, status, words):
+    process = rig.run([sys.executable, "-c", PROGRAM.format(action=action)])
+    assert process.process.wait(START_TIMEOUT_S) == status
+    assert words in process.last_line
