@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.base.depth import depth_dtype, has_depth, unit_of
 from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
-from depthsr_ros.base.mask import FILLED, has_depth
+from depthsr_ros.base.mask import FILLED
 from depthsr_ros.files.calibration import read_calibration
 from depthsr_ros.geometry import cloud, lens
 from depthsr_ros.geometry.camera import Camera
@@ -136,12 +137,13 @@ class Stream:
 
     def process(self, depth: np.ndarray, stamp_s: float = 0.0, allocate: Allocate | None = None) -> Frame:
         """Upscale uint16 or float `depth`, into `allocate(shape, dtype)` if given. May raise FrameError."""
-        if depth.ndim != 2 or not (depth.dtype.kind == "f" or depth.dtype.str[1:] == "u2"):
-            raise FrameError(UNSUPPORTED, f"depth is 2-D uint16 or float, not {depth.ndim}-D {depth.dtype}")
+        try:
+            dtype = depth_dtype(depth)
+        except ValueError as error:
+            raise FrameError(UNSUPPORTED, str(error)) from None
         scale, (height, width) = self.settings.scale, depth.shape
         check_declared_size(height, width, scale)
-        dtype, output_unit_m = (np.float32, 1.0) if depth.dtype.kind == "f" else (np.uint16, 0.001)
-        unit_m = self.settings.input.unit_m or output_unit_m
+        unit_m = unit_of(dtype, self.settings.input.unit_m)
 
         try:
             view, problem = self._view_for(depth.shape), ""
@@ -154,7 +156,7 @@ class Stream:
             z = view.range_to_z(depth)
 
         out = (allocate or np.empty)((height * scale, width * scale), np.dtype(dtype))
-        result = self.upscaler(z, gain=unit_m / output_unit_m, out=out)
+        result = self.upscaler(z, gain=unit_m / unit_of(dtype), out=out)
         notices = self._view_notices(view) + self._unit_notices(depth, unit_m)
         include_filled = self.settings.cloud.include_filled
         return Frame(result, problem, notices, view, stamp_s, self._rate_limit, include_filled)

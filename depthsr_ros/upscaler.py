@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.base.depth import MOST_COUNTS
 from depthsr_ros.base.limits import check_frame_size
 from depthsr_ros.base.mask import NO_DEPTH
 from depthsr_ros.compute.planes import aligned
@@ -17,7 +18,7 @@ from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.file import load_dictionary
 from depthsr_ros.filters.preprocessing import Prepared, Preprocessor
 from depthsr_ros.reconstruction.anchored import AnchoredRegression
-from depthsr_ros.reconstruction.output import MOST_COUNTS, Output
+from depthsr_ros.reconstruction.output import Output
 from depthsr_ros.reconstruction.snap import snap_blocks
 from depthsr_ros.reconstruction.sparse import SparseReconstruction
 from depthsr_ros.reconstruction.wires import WireKeeper

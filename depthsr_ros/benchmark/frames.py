@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from depthsr_ros.base.depth import from_metres
 from depthsr_ros.evaluation.truth import depth_paths, read_metres
 from depthsr_ros.simulation.camera import SimulatedCamera
 
@@ -15,12 +16,12 @@ MAX_FRAMES = 40
 
 
 def simulated_frames() -> list[np.ndarray]:
-    return [_millimetres(SimulatedCamera(640, 480, seed).frame(0)) for seed in range(3)]
+    return [from_metres(SimulatedCamera(640, 480, seed).frame(0), np.uint16) for seed in range(3)]
 
 
 def read_frames(source: Path, unit_m: float) -> list[np.ndarray]:
     """The first frames of a folder, or the one file given."""
-    frames = [_millimetres(read_metres(path, unit_m)) for path in depth_paths(source)[:MAX_FRAMES]]
+    frames = [from_metres(read_metres(path, unit_m), np.uint16) for path in depth_paths(source)[:MAX_FRAMES]]
     if len({frame.shape for frame in frames}) > 1:
         raise ValueError(f"the frames in {source} differ in size; give one camera's folder, or one file")
     return frames
@@ -62,7 +63,3 @@ def encode_rvl(frame: np.ndarray) -> bytes:
 def _random_blocks(shape: tuple[int, ...]) -> np.ndarray:
     rows, columns = np.indices(shape) // 3
     return np.random.default_rng(0).random(shape)[rows, columns]
-
-
-def _millimetres(metres: np.ndarray) -> np.ndarray:
-    return np.where(metres < 65.5, np.rint(1000 * metres), 0).astype(np.uint16)

@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from depthsr_ros.base.depth import to_metres
 from depthsr_ros.benchmark import frames as made
 from depthsr_ros.benchmark.peers import opencv_chain, realsense_filters
 from depthsr_ros.benchmark.timing import Job, Target, faster_than, measured, median_ms, relative_to
@@ -120,7 +121,7 @@ def cases(bench: Bench) -> Iterator[Table]:
     frames = bench.fitted(*TARGET_SHAPE[::-1])
     ordinary = bench.job(frames)
     others = [
-        (bench.job([_metres(frame) for frame in frames], "float32"), None),
+        (bench.job([to_metres(frame) for frame in frames], "float32"), None),
         (bench.job(frames, scale=3), None),
         (bench.job(frames, "soft edges", edges="soft"), None),
         (bench.job(frames, "sparse", method="sparse"), None),
@@ -138,7 +139,7 @@ def sparse(bench: Bench) -> Iterator[Table]:
     frames = bench.fitted(200, 200)[:1]
     job = bench.job(frames, "sparse", scale=4, method="sparse")
     dictionary = job.call.dictionary  # type: ignore[attr-defined]
-    dense = INPAINTERS["Navier-Stokes"](_metres(frames[0]))
+    dense = INPAINTERS["Navier-Stokes"](to_metres(frames[0]))
     literal = Job(
         "the paper's algorithm in NumPy", lambda depth: upscale_literally(depth, dictionary), [dense]
     )
@@ -180,7 +181,3 @@ def decoding(bench: Bench) -> Iterator[Table]:
 
 def _writing(output: np.ndarray) -> Job:
     return Job("writing its bytes once", output.view(np.uint8).fill, [1])
-
-
-def _metres(frame: np.ndarray) -> np.ndarray:
-    return np.where(frame > 0, frame / 1000, np.nan).astype(np.float32)

@@ -24,6 +24,7 @@ _SHARED = (
     "dictionary/file.py",
     "filters/quadtree.py",
     "base/mask.py",
+    "base/depth.py",
 )
 _SHARED_CODE = zlib.crc32(
     b"".join(path.read_bytes() for name in _SHARED for path in sorted(Path(__file__).parents[1].glob(name)))

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from depthsr_ros.base.depth import from_metres, to_metres
 from depthsr_ros.base.errors import UNCALIBRATED, FrameError
-from depthsr_ros.base.mask import SATURATED
 from depthsr_ros.conversion.frames import FrameProcessor
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.output import MASK_FOLDER, guarded_output
@@ -99,7 +99,7 @@ def _process(frames: FrameProcessor, source: Path, depth: np.ndarray) -> tuple[F
 
 
 def _write(target: _Targets, frame: Frame, cloud: np.ndarray | None, dtype: np.dtype, unit_m: float) -> None:
-    write_depth(target.depth, _in_unit(frame.depth, unit_m, dtype) if unit_m else frame.depth)
+    write_depth(target.depth, from_metres(frame.depth, dtype, unit_m) if unit_m else frame.depth)
     if target.points and cloud is not None:
         write_ply(target.points, cloud)
     if target.mask:
@@ -108,15 +108,4 @@ def _write(target: _Targets, frame: Frame, cloud: np.ndarray | None, dtype: np.d
 
 def _as_float(depth: np.ndarray) -> np.ndarray:
     """A stream rounds integers to millimetres, which would lose the steps of a finer unit."""
-    if depth.dtype.kind == "f":
-        return depth
-    return np.where(depth == SATURATED, np.float32(np.nan), depth)
-
-
-def _in_unit(metres: np.ndarray, unit_m: float, dtype: np.dtype) -> np.ndarray:
-    counts = metres / np.float32(unit_m)
-    if dtype.kind == "f":
-        return counts
-    np.rint(counts, out=counts)
-    counts[~(counts < SATURATED)] = 0
-    return counts.astype(np.uint16)
+    return to_metres(depth, 1.0, keep_infinite=True)

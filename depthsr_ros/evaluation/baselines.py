@@ -10,7 +10,7 @@ from functools import cache, partial
 import cv2
 import numpy as np
 
-from depthsr_ros.base.mask import has_depth
+from depthsr_ros.base.depth import has_depth
 
 Method = Callable[[np.ndarray], np.ndarray]
 

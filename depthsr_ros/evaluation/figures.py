@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from depthsr_ros.base.mask import has_depth
+from depthsr_ros.base.depth import has_depth
 from depthsr_ros.evaluation.metrics import flying_pixels
 
 PANEL_WIDTH_PX = 640

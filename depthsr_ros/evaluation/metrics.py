@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from depthsr_ros.base.mask import has_depth
+from depthsr_ros.base.depth import has_depth
 
 BAD_SHARE_OF_DEPTH = 0.01
 FLYING_SHARE_OF_DEPTH = 0.03

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from depthsr_ros.base.mask import has_depth
+from depthsr_ros.base.depth import has_depth
 from depthsr_ros.evaluation import baselines
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.metrics import Figures, rmse, ssim

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from depthsr_ros.base.mask import has_depth
+from depthsr_ros.base.depth import has_depth
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.metrics import Figures, score
 from depthsr_ros.simulation.sensor import Sensor

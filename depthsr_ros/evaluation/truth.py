@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from depthsr_ros.base.depth import has_depth, to_metres
 from depthsr_ros.base.limits import check_frame_size
-from depthsr_ros.base.mask import has_depth
 from depthsr_ros.files.depth_files import list_depth_files, read_depth
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 
@@ -40,11 +40,9 @@ def depth_paths(source: Path) -> list[Path]:
 def read_metres(path: Path, unit_m: float) -> np.ndarray:
     """float32 metres, NaN where there is no depth. A `unit_m` of 0 means mm for integers, m for floats."""
     counts = read_depth(path)
-    valid = has_depth(counts)
-    if not valid.any():
+    if not has_depth(counts).any():
         raise ValueError(f"{path} holds no depth")
-    unit_m = unit_m or (0.001 if counts.dtype.kind == "u" else 1.0)
-    return np.where(valid, counts * unit_m, np.nan).astype(np.float32)
+    return to_metres(counts, unit_m)
 
 
 def read_scene(path: Path, unit_m: float) -> Scene:

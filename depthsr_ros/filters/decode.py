@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from depthsr_ros.base.mask import SATURATED
+from depthsr_ros.base.depth import SATURATED
 from depthsr_ros.compute.jit import kernel
 from depthsr_ros.compute.planes import BORDER, Planes
 from depthsr_ros.compute.workers import Workers

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.base.depth import unit_of
 from depthsr_ros.compute.jit import kernel
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.lens import Lens
@@ -52,7 +53,7 @@ class Projector:
         boolean, and may be a whole number of times smaller than `depth`.
         """
         settings = self._settings
-        unit_m = 0.001 if depth.dtype == np.uint16 else 1.0
+        unit_m = unit_of(depth.dtype)
         near = max(settings.min_range_m / unit_m, _NEAREST)
         far = settings.max_range_m / unit_m or _FARTHEST
         source = (

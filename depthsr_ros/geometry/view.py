@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from depthsr_ros.base.mask import SATURATED
+from depthsr_ros.base.depth import SATURATED
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.cloud import Projector

@@ -11,7 +11,7 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
-from depthsr_ros.base.mask import has_depth
+from depthsr_ros.base.depth import has_depth, unit_of
 from depthsr_ros.evaluation.figures import colourise, depth_range
 from depthsr_ros.messages.image_message import decode_image
 from depthsr_ros.nodes.runtime.camera_input import subscribe_to_depth
@@ -29,7 +29,7 @@ _SAMPLES_PER_SIDE = 64
 def side_by_side(before: np.ndarray, after: np.ndarray, settings: PreviewSettings) -> np.ndarray:
     """BGR. `after` is in millimetres or metres; `before` may be in any unit, and gets the same colours."""
     fitted = depth_range(_sample(after))
-    per_metre = 1 if after.dtype.kind == "f" else 1000
+    per_metre = 1 / unit_of(after.dtype)
     near, far = (settings.near_m * per_metre, settings.far_m * per_metre) if settings.far_m else fitted
     gain = _median(before) / _median(after)
     left = colourise(before, near * gain, far * gain)

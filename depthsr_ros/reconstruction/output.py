@@ -7,15 +7,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from depthsr_ros.base.mask import SATURATED
+from depthsr_ros.base.depth import MOST_COUNTS
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, load, pick, store, where
 from depthsr_ros.compute.planes import BORDER, row_span, table, whole_lanes
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.surfaces import Surfaces
-
-MOST_COUNTS = SATURATED - 0.5
-"""Anything farther is no depth in uint16."""
 
 
 class Output:

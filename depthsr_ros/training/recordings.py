@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from depthsr_ros.bags.paths import is_bag
+from depthsr_ros.base.depth import has_depth, to_metres
 from depthsr_ros.base.errors import UNSUPPORTED, FrameError
-from depthsr_ros.base.mask import has_depth
 from depthsr_ros.evaluation.truth import depth_paths
 from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.messages.image_message import decode_image
@@ -112,8 +112,7 @@ class Recording:
                 if not self.source and (error.cause == UNSUPPORTED or skipped == MOST_BAD_MESSAGES):
                     break
                 continue
-            metres = np.where(valid, counts, np.float32(np.nan)).astype(np.float32)
-            metres *= unit_m or (0.001 if counts.dtype.kind == "u" else 1.0)
+            metres = to_metres(counts, unit_m)
             low, high = PLAUSIBLE_RANGE_M
             if not used and not low <= (middle := np.median(metres[valid])) <= high:
                 raise ValueError(f"{self} reads as a scene {middle:.3g} m away; set its unit_m")

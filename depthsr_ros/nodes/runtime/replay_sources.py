@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
 
+from depthsr_ros.base.depth import depth_dtype, from_metres, to_metres
 from depthsr_ros.base.errors import FrameError
-from depthsr_ros.base.mask import SATURATED, has_depth
 from depthsr_ros.files.calibration import read_calibration
 from depthsr_ros.files.depth_files import list_depth_files, read_depth
 from depthsr_ros.geometry.camera import Camera
@@ -133,13 +133,5 @@ def _ros2_info(recorded: Any) -> CameraInfo:
 
 def _in_ros_units(depth: np.ndarray, unit_m: float, encoding: str) -> Image:
     """16UC1 millimetres or 32FC1 metres."""
-    is_float = depth.dtype.kind == "f"
-    metres = depth.astype(np.float64) * (unit_m or (1.0 if is_float else 0.001))
-    if not is_float:
-        metres[~has_depth(depth)] = np.nan
-    if encoding == "32FC1" or (encoding == "auto" and is_float):
-        return image_message(metres.astype(np.float32))
-    millimetres = np.rint(1000 * metres)
-    return image_message(
-        np.where((millimetres > 0) & (millimetres < SATURATED), millimetres, 0).astype(np.uint16)
-    )
+    metres = to_metres(depth, unit_m, keep_infinite=True)
+    return image_message(from_metres(metres, depth_dtype(depth, encoding)))
