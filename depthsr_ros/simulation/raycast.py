@@ -24,7 +24,12 @@ class Solids:
 
 
 def render(
-    solids: Solids, view: np.ndarray, height: int, width: int, intrinsics: tuple[float, float, float, float]
+    solids: Solids,
+    view: np.ndarray,
+    height: int,
+    width: int,
+    intrinsics: tuple[float, float, float, float],
+    near_m: float = NEAR_M,
 ) -> np.ndarray:
     """Return z in metres (Inf where nothing is hit) for a camera with the world-to-optical matrix `view`."""
     fx, fy, cx, cy = intrinsics
@@ -35,8 +40,15 @@ def render(
     bounds[z.min(1) < 1e-3] = (0, height, 0, width)  # Corners behind the camera bound nothing.
     bounds = np.clip(bounds, 0, (height, height, width, width)).astype(np.int64)
     depth = np.full((height, width), np.inf, np.float32)
-    seen = z.max(1) > NEAR_M
-    _cast(depth, solids.kinds[seen], np.linalg.inv(to_camera[seen]), bounds[seen], *map(float, intrinsics))
+    seen = z.max(1) > near_m
+    _cast(
+        depth,
+        solids.kinds[seen],
+        np.linalg.inv(to_camera[seen]),
+        bounds[seen],
+        *map(float, intrinsics),
+        near_m,
+    )
     return depth
 
 
@@ -65,6 +77,7 @@ def _cast(
     fy: float,
     cx: float,
     cy: float,
+    near_m: float,
 ) -> None:
     for solid in range(len(kinds)):
         kind, m = kinds[solid], to_unit[solid]
@@ -93,5 +106,5 @@ def _cast(
                     bore_enter, bore_leave = _within_quadric(a, half_b, c - RING_BORE**2)
                     if bore_enter < enter < bore_leave:
                         enter = bore_leave
-                if NEAR_M < enter < min(leave, depth[row, column]):
+                if near_m < enter < min(leave, depth[row, column]):
                     depth[row, column] = enter

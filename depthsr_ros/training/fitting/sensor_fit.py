@@ -54,6 +54,8 @@ def fit_sensors(frames: Sequence[np.ndarray], say: Callable[[str], None]) -> lis
 def describe(sensor: Sensor) -> str:
     """As the settings that would give it."""
     terms = dataclasses.asdict(sensor)
+    if not sensor.correlation_px:
+        del terms["correlated_share"]
     if sensor.sampling != "jagged":
         del terms["jitter_px"]
     return ", ".join(f"{name} {value}" for name, value in terms.items())
