@@ -1,12 +1,1 @@
-# A cloud of the workspace for MoveIt's octomap, which is slow to update and has coarse cells.
-/**:
-  ros__parameters:
-    scale: 2
-    cloud:
-      stride: 2
-      keep_nearest: true
-      # The octomap clears the space before each point, so none may be a guess.
-      include_filled: false
-      organised: false
-      max_range_m: 3.0
-      max_rate_hz: 5.0
+../depthsr_ros/files/shipped/moveit.yaml

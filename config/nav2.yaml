@@ -1,13 +1,1 @@
-# A sparse cloud for Nav2's costmaps and collision monitor.
-/**:
-  ros__parameters:
-    scale: 2
-    cloud:
-      # One point for each 2 x 2 input pixels: the nearest, so that a thin chair leg is still seen.
-      stride: 4
-      keep_nearest: true
-      # A hole filled with background would clear a real obstacle, and one with foreground mark a false one.
-      include_filled: false
-      organised: false
-      max_range_m: 5.0
-      max_rate_hz: 10.0
+../depthsr_ros/files/shipped/nav2.yaml
