@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,10 +13,11 @@ import numpy as np
 from depthsr_ros.base.depth import depth_dtype, has_depth, unit_of
 from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
 from depthsr_ros.base.mask import FILLED
+from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.files.calibration import read_calibration
 from depthsr_ros.geometry import cloud, lens
 from depthsr_ros.geometry.camera import Camera
-from depthsr_ros.geometry.cloud import Allocate
+from depthsr_ros.geometry.points import Allocate
 from depthsr_ros.geometry.view import Calibrations, View
 from depthsr_ros.messages import rvl
 from depthsr_ros.messages.topics import is_rectified
@@ -27,43 +27,20 @@ from depthsr_ros.upscaler import Result, Upscaler
 _PLAUSIBLE_MEDIAN_M = (0.05, 50.0)
 
 
-class RateLimit:
-    """Lets through `rate_hz` frames a second, by their stamps, so that a bag gives the same as live."""
-
-    def __init__(self, rate_hz: float) -> None:
-        self._period_s = 1 / rate_hz if rate_hz else 0.0
-        self._last_stamp_s = math.inf
-        self._due_s = self._last_clock_s = 0.0
-
-    def admits(self, stamp_s: float) -> bool:
-        clock_s = time.monotonic()
-        if not self._period_s or stamp_s < self._last_stamp_s:  # The first frame, or time has jumped back.
-            self._due_s = stamp_s
-        elif stamp_s == self._last_stamp_s:  # A driver that stamps nothing: only the clock can tell.
-            if clock_s - self._last_clock_s < self._period_s:
-                return False
-            self._due_s = stamp_s
-        elif stamp_s < self._due_s - 0.01 * self._period_s:
-            return False
-        # Counting from when it was due, not from when it came, keeps jitter from lowering the rate.
-        self._due_s = max(self._due_s, stamp_s - self._period_s / 2) + self._period_s
-        self._last_stamp_s, self._last_clock_s = stamp_s, clock_s
-        return True
-
-
 @dataclass(frozen=True)
 class Frame:
     """One upscaled frame. The mask and the cloud cost nothing until they are asked for."""
 
     result: Result
+    settings: Settings
+    stamp_s: float
+    frame_id: str
     camera_problem: str
     """Why there is no camera and no cloud; empty when there are."""
     notices: list[str]
     """For the log. A stream gives each once."""
     _view: View | None
-    _stamp_s: float
-    _rate_limit: RateLimit
-    _include_filled: bool
+    _cloud_is_due: bool
 
     @property
     def depth(self) -> np.ndarray:
@@ -83,60 +60,64 @@ class Frame:
         """The calibration of `depth`."""
         return self._view.camera if self._view else None
 
-    def cloud(self, allocate: Allocate | None = None) -> np.ndarray | None:
-        """float32 (rows, columns, 3) in metres, one row if compact; None if uncalibrated or rate-limited.
+    def cloud(self, allocate: Allocate = np.empty) -> np.ndarray | None:
+        """float32 (rows, columns, 3) in metres, one row if compact; None if `cloud.max_rate_hz` skips it.
 
-        Raises FrameError for a cloud over the size limit.
+        Raises ValueError without a calibration, and for a cloud over the size limit.
         """
-        if self._view is None or not self._cloud_is_due:
+        if self._view is None:
+            raise FrameError(UNCALIBRATED, f"a cloud needs a calibration, but {self.camera_problem}")
+        if not self._cloud_is_due:
             return None
         try:
             projector = self._view.projector
         except ValueError as error:
             raise FrameError(TOO_LARGE, str(error)) from None
-        return projector(self.depth, None if self._include_filled else self._filled, allocate or np.empty)
+        return projector(self.depth, None if self.settings.cloud.include_filled else self._filled, allocate)
 
     @cached_property
     def _filled(self) -> np.ndarray:
         return np.ascontiguousarray(self.result.input_mask == FILLED)
 
-    @cached_property
-    def _cloud_is_due(self) -> bool:
-        return self._rate_limit.admits(self._stamp_s)
-
 
 class Stream:
-    """Ready for its first frame once constructed. `topic` tells whether the images are rectified.
+    """Follows one camera. Takes `Upscaler`'s settings and keywords, and is ready once constructed.
 
-    `infos` holds what `set_info` is given. A stream that replaces another shares it, since a camera may
-    never send its info again.
+    The calibration is `intrinsics`, a `Camera` or (fx, fy, cx, cy) in pixels of the first frame; or else the
+    file in `input.calibration`; or else the one in `infos` that fits each frame. `topic` tells whether the
+    images are rectified.
     """
 
-    def __init__(self, settings: Settings, topic: str = "", infos: Calibrations | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        intrinsics: Camera | Sequence[float] | None = None,
+        infos: Calibrations | None = None,
+        topic: str = "",
+        **keywords: Any,
+    ) -> None:
+        self.settings = settings = (settings or Settings()).updated(keywords)
         self.rectified = is_rectified(topic, settings.input.rectification)
-        self._infos = self._calibrations = Calibrations() if infos is None else infos
         if settings.input.calibration:
-            self._calibrations = Calibrations()
-            self._calibrations.add(read_calibration(settings.input.calibration))
+            if intrinsics is not None:
+                raise ValueError("give either intrinsics or input.calibration, not both")
+            intrinsics = read_calibration(settings.input.calibration)
+        self._calibrations = Calibrations(intrinsics) if intrinsics is not None or infos is None else infos
         self._view: View | None = None
-        self._rate_limit = RateLimit(settings.cloud.max_rate_hz)
         self._reported: deque[str] = deque(maxlen=32)
         self._unit_reported = False
         self.upscaler = Upscaler(settings)
         cloud.compile_kernels(self.upscaler.workers)
         lens.compile_kernels()
         rvl.compile_kernels()
+        self.reset()
 
-    def set_info(self, message: Any) -> None:
-        """Take a CameraInfo. A useless one displaces no good one, and none displaces a calibration file."""
-        try:
-            self._infos.add(Camera.from_info(message))
-        except (ValueError, TypeError, AttributeError) as error:
-            self._infos.problem = f"camera_info is unusable: {error}"
-
-    def process(self, depth: np.ndarray, stamp_s: float = 0.0, allocate: Allocate | None = None) -> Frame:
-        """Upscale uint16 or float `depth`, into `allocate(shape, dtype)` if given. May raise FrameError."""
+    def __call__(
+        self, depth: np.ndarray, stamp_s: float = 0.0, *, frame_id: str = "", allocate: Allocate = np.empty
+    ) -> Frame:
+        """Upscale the next frame, uint16 or float, into `allocate(shape, dtype)`. May raise FrameError."""
+        depth = np.asarray(depth)
         try:
             dtype = depth_dtype(depth)
         except ValueError as error:
@@ -155,15 +136,21 @@ class Stream:
                 raise FrameError(UNCALIBRATED, f"input.radial needs a calibration, but {problem}")
             z = view.range_to_z(depth)
 
-        out = (allocate or np.empty)((height * scale, width * scale), np.dtype(dtype))
+        out = allocate((height * scale, width * scale), np.dtype(dtype))
         result = self.upscaler(z, gain=unit_m / unit_of(dtype), out=out)
         notices = self._view_notices(view) + self._unit_notices(depth, unit_m)
-        include_filled = self.settings.cloud.include_filled
-        return Frame(result, problem, notices, view, stamp_s, self._rate_limit, include_filled)
+        cloud_is_due = view is not None and self._rate_limit.admits(stamp_s)
+        return Frame(result, self.settings, stamp_s, frame_id, problem, notices, view, cloud_is_due)
+
+    def cloud_is_due(self, stamp_s: float) -> bool:
+        """Whether a frame with this stamp would get a cloud, so that one that would not can be spared."""
+        return self._rate_limit.is_due(stamp_s)
+
+    def reset(self) -> None:
+        """Forget earlier frames. The calibration stays."""
+        self._rate_limit = RateLimit(self.settings.cloud.max_rate_hz)
 
     def _view_for(self, shape: tuple[int, ...]) -> View:
-        if not self._calibrations:
-            raise ValueError(f"{self._infos.problem}; input.calibration can supply a calibration file")
         calibration = self._calibrations.fitting(shape[1], shape[0])
         if self._view is None or (self._view.calibration, self._view.shape) != (calibration, shape):
             self._view = View(calibration, shape, self.rectified, self.settings, self.upscaler.workers)

@@ -11,11 +11,6 @@ from rosbags.typesys import Stores, get_typestore
 from depthsr_ros.bags.storage import NewTopic
 from depthsr_ros.base.errors import MALFORMED, FrameError
 
-IMAGE = "sensor_msgs/msg/Image"
-COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
-POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
-
 
 class Codec:
     """The types used here are alike in every distribution, so a bag need not hold their definitions."""

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from depthsr_ros.bags.codec import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from depthsr_ros.bags.storage import Topic
 from depthsr_ros.base.errors import FrameError
+from depthsr_ros.messages.drafts import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from depthsr_ros.messages.image_message import decode_image
 from depthsr_ros.messages.topics import camera_info_topic
 

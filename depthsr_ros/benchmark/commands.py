@@ -98,7 +98,7 @@ def write_bag(path: Path, frames: Iterable[np.ndarray]) -> None:
     from rosbags.rosbag2 import Writer
     from rosbags.typesys import Stores, get_typestore
 
-    from depthsr_ros.bags.codec import IMAGE
+    from depthsr_ros.messages.drafts import IMAGE
 
     store = get_typestore(Stores.ROS2_JAZZY)
     types: Any = store.types

@@ -154,13 +154,9 @@ def clouds(bench: Bench) -> Iterator[Table]:
     distorted = replace(pinhole, distortion_model="plumb_bob", d=BARREL_DISTORTION)
 
     def row(scale: int, lens: str, camera: Camera) -> Row:
-        stream = Stream(Settings().updated({**bench.chosen, "scale": scale, "input.rectification": "raw"}))
-        whole = SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0)
-        stream.set_info(SimpleNamespace(**camera.info_fields(), binning_x=0, binning_y=0, roi=whole))
-        frame = stream.process(bench.frames[0])
-        points = frame.cloud()
-        if points is None:
-            raise ValueError(frame.camera_problem)
+        settings = Settings().updated({**bench.chosen, "scale": scale, "input.rectification": "raw"})
+        frame = Stream(settings, intrinsics=camera)(bench.frames[0])
+        points = np.asarray(frame.cloud())
         job = Job(f"{points.size / 3e6:.2g} M points, {lens}", frame.cloud, [lambda shape, dtype: points])
         return relative_to(_writing(points), job, bench.seconds, Target("≤", 2))
 

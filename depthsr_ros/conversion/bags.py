@@ -7,16 +7,18 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from depthsr_ros.bags.codec import CAMERA_INFO, IMAGE, POINT_CLOUD
+import numpy as np
+
 from depthsr_ros.bags.paths import BAG_SUFFIXES
 from depthsr_ros.bags.reader import DepthBag
 from depthsr_ros.bags.storage import Addition, Record
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.frames import FrameProcessor
 from depthsr_ros.conversion.job import Job, Tally
-from depthsr_ros.conversion.messages import cloud_message, image_message, info_message
+from depthsr_ros.conversion.messages import bag_message
 from depthsr_ros.conversion.output import guarded_output
-from depthsr_ros.messages.image_message import decode_image, encoding_of
+from depthsr_ros.messages.image_message import decode_image, stamp_seconds
+from depthsr_ros.messages.outputs import OUTPUTS
 
 _NODE_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
@@ -29,9 +31,10 @@ def convert_bag(job: Job) -> Tally:
     ):
         if bag.unit_m and not job.settings.input.unit_m:
             job = dataclasses.replace(job, settings=job.settings.updated({"input.unit_m": bag.unit_m}))
-        topics = [bag.codec.new_topic(name, kind) for name, kind in _new_topics(job, bag).items()]
+        names = _output_names(job, bag)
+        topics = [bag.codec.new_topic(_topic(job, name), OUTPUTS[name].kind) for name in names]
         with FrameProcessor(job, bag.frame_count, bag.image_topic) as frames:
-            derive = _Deriver(job, bag, frames)
+            derive = _Deriver(job, bag, frames, names)
             bag.storage.copy(draft, Addition(topics, {bag.image_topic, bag.info_topic}, derive))
     return frames.tally
 
@@ -49,31 +52,29 @@ def _topic(job: Job, output: str) -> str:
     return f"/{job.node.lstrip('/')}/{output}"
 
 
-def _new_topics(job: Job, bag: DepthBag) -> dict[str, str]:
-    """Types by name."""
-    calibrated = job.has_calibration or bag.info_topic
-    outputs = [
-        ("image", IMAGE, True),
-        ("camera_info", CAMERA_INFO, calibrated),
-        ("points", POINT_CLOUD, calibrated and job.points),
-        ("mask", IMAGE, job.mask),
-    ]
-    for output, _, _ in outputs:
+def _output_names(job: Job, bag: DepthBag) -> list[str]:
+    for output in OUTPUTS:
         if _topic(job, output) in bag.topics:
             raise ValueError(
                 f"{job.source} already holds {_topic(job, output)}; give another name with --node"
             )
-    return {_topic(job, output): kind for output, kind, wanted in outputs if wanted}
+    calibrated = job.has_calibration or bag.info_topic
+    optional = {"points": job.points, "mask": job.mask}
+    return [
+        name
+        for name, output in OUTPUTS.items()
+        if optional.get(name, True) and (calibrated or not output.needs_camera)
+    ]
 
 
 class _Deriver:
     """Turns each depth message into its new messages, and follows the calibration."""
 
-    def __init__(self, job: Job, bag: DepthBag, frames: FrameProcessor) -> None:
-        self._job, self._bag, self._frames = job, bag, frames
+    def __init__(self, job: Job, bag: DepthBag, frames: FrameProcessor, names: list[str]) -> None:
+        self._job, self._bag, self._frames, self._names = job, bag, frames, names
         # Unlike the live node, we need not leave the frames that came before it uncalibrated.
         if first_info := bag.first_info():
-            frames.set_info(first_info)
+            frames.infos.add_info(first_info)
 
     def __call__(self, record: Record) -> list[tuple[str, memoryview]]:
         outputs = {}
@@ -82,28 +83,26 @@ class _Deriver:
                 outputs = self._outputs(self._bag.message(record), record.time_ns)
         else:
             with suppress(FrameError):
-                self._frames.set_info(self._bag.message(record))
+                self._frames.infos.add_info(self._bag.message(record))
         serialise = self._bag.codec.serialise
         return [(_topic(self._job, output), serialise(message)) for output, message in outputs.items()]
 
     def _outputs(self, image: Any, time_ns: int) -> dict[str, Any]:
-        job, codec, header = self._job, self._bag.codec, image.header
         # Clouds are rate-limited by the stamp; where a driver gives none, by when the frame was recorded.
-        stamp_s = header.stamp.sec + header.stamp.nanosec * 1e-9 or time_ns * 1e-9
-        frame, cloud = self._frames.process(decode_image(image), stamp_s)
-        outputs = {}
-        if frame.camera:
-            outputs["camera_info"] = info_message(codec, header, frame.camera)
-        elif job.has_calibration or self._bag.info_topic:
-            self._frames.report_uncalibrated(frame.camera_problem)
-        else:
+        stamp_s = stamp_seconds(image) or time_ns * 1e-9
+        frame = self._frames.process(decode_image(image), stamp_s, image.header.frame_id)
+        if not (self._job.has_calibration or self._bag.info_topic):
             self._frames.report_uncalibrated(
                 f"{self._bag.image_topic} has no camera_info beside it; "
                 "give --info-topic, --input.calibration or --intrinsics"
             )
-        outputs["image"] = image_message(codec, header, frame.depth, encoding_of(frame.depth))
-        if job.mask:
-            outputs["mask"] = image_message(codec, header, frame.mask, "mono8")
-        if cloud is not None:
-            outputs["points"] = cloud_message(codec, header, cloud, is_dense=not job.settings.cloud.organised)
-        return outputs
+        elif not frame.camera:
+            self._frames.report_uncalibrated(frame.camera_problem)
+        messages = {
+            name: bag_message(self._bag.codec, draft, header=image.header)
+            for name in self._names
+            if (frame.camera or not OUTPUTS[name].needs_camera)
+            and (draft := OUTPUTS[name].draft(frame, np.empty))
+        }
+        self._frames.tally.clouds += "points" in messages
+        return messages

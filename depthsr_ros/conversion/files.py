@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from depthsr_ros.base.depth import from_metres, to_metres
-from depthsr_ros.base.errors import UNCALIBRATED, FrameError
+from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.frames import FrameProcessor
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.output import MASK_FOLDER, guarded_output
@@ -73,9 +73,8 @@ def _convert(job: Job, targets: dict[Path, _Targets]) -> Tally:
         for source, target in targets.items():
             with frames.counted():
                 depth = _read(source)
-                frame, cloud = _process(frames, source, _as_float(depth) if unit_m else depth)
-                if job.points and cloud is None:
-                    raise FrameError(UNCALIBRATED, f"{source}: {frame.camera_problem}")
+                frame, cloud = _process(frames, source, _as_float(depth) if unit_m else depth, job.points)
+                frames.tally.clouds += job.points
                 writing.append(pool.submit(_write, target, frame, cloud, depth.dtype, unit_m))
             if len(writing) == threads:
                 writing.popleft().result()
@@ -91,9 +90,12 @@ def _read(source: Path) -> np.ndarray:
         raise FrameError(_UNREADABLE, str(error)) from None
 
 
-def _process(frames: FrameProcessor, source: Path, depth: np.ndarray) -> tuple[Frame, np.ndarray | None]:
+def _process(
+    frames: FrameProcessor, source: Path, depth: np.ndarray, points: bool
+) -> tuple[Frame, np.ndarray | None]:
     try:
-        return frames.process(depth)
+        frame = frames.process(depth)
+        return frame, frame.cloud() if points else None
     except FrameError as error:
         raise FrameError(error.cause, f"{source}: {error}") from None
 

@@ -24,10 +24,6 @@ class Job:
     node: str = "depthsr"
     """A bag's new topics go below this name, as the live node's do."""
 
-    def __post_init__(self) -> None:
-        if self.intrinsics and self.settings.input.calibration:
-            raise ValueError("give either intrinsics or input.calibration, not both")
-
     @property
     def has_calibration(self) -> bool:
         return bool(self.intrinsics or self.settings.input.calibration)

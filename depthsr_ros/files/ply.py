@@ -6,13 +6,15 @@ import os
 
 import numpy as np
 
+from depthsr_ros.geometry.points import POINT_FIELDS
+
 
 def write_ply(path: str | os.PathLike, points: np.ndarray) -> None:
     """Write the finite ones of `points`, shaped (..., 3), in metres."""
     points = points.reshape(-1, 3)
     points = points[np.isfinite(points).all(axis=1)].astype("<f4", copy=False)
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
-    header += [f"property float {axis}" for axis in "xyz"] + ["end_header", ""]
+    header += [f"property float {axis}" for axis in POINT_FIELDS] + ["end_header", ""]
     with open(path, "wb") as file:
         file.write("\n".join(header).encode("ascii"))
         file.write(points.ravel().data)

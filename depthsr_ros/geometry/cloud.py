@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +10,8 @@ from depthsr_ros.base.depth import unit_of
 from depthsr_ros.compute.jit import kernel
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.lens import Lens
+from depthsr_ros.geometry.points import Allocate
 from depthsr_ros.settings import CloudSettings
-
-Allocate = Callable[[tuple[int, ...], Any], np.ndarray]
 
 MAX_CLOUD_POINTS = 40_000_000
 # Rays are tabled for some rows only and blended between them, so that the table stays in the cache. A

@@ -36,6 +36,10 @@ def decode_image(message: Any) -> np.ndarray:
     return pixels.view(dtype) if stored.isnative and pixels.flags.aligned else pixels.astype(dtype)
 
 
-def encoding_of(depth: np.ndarray) -> str:
-    """The encoding that `depth` is published in."""
-    return "32FC1" if depth.dtype.kind == "f" else "16UC1"
+def encoding_of(pixels: np.ndarray) -> str:
+    """The encoding that depth or a mask is published in."""
+    return {1: "mono8", 2: "16UC1", 4: "32FC1"}[pixels.itemsize]
+
+
+def stamp_seconds(message: Any) -> float:
+    return message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec

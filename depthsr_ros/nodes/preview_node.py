@@ -12,15 +12,15 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 
 from depthsr_ros.base.depth import has_depth, unit_of
+from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.evaluation.figures import colourise, depth_range
-from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.messages.image_message import decode_image, stamp_seconds
 from depthsr_ros.nodes.runtime.camera_input import subscribe_to_depth
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings
 from depthsr_ros.nodes.runtime.settings import PreviewSettings
 from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
-from depthsr_ros.stream import RateLimit
 
 _INPUTS_REMEMBERED = 10
 _SAMPLES_PER_SIDE = 64
@@ -63,7 +63,7 @@ class Preview:
     def run(self) -> None:
         while True:
             before, after = self._pairs.take()
-            stamp_s = after.header.stamp.sec + 1e-9 * after.header.stamp.nanosec
+            stamp_s = stamp_seconds(after)
             if not (self._publisher.get_subscription_count() and self._rate_limit.admits(stamp_s)):
                 continue
             try:

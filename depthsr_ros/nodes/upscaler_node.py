@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo
 from threadpoolctl import ThreadpoolController
 
 from depthsr_ros.base.errors import UNCALIBRATED, FrameError
 from depthsr_ros.base.interrupts import was_interrupt
 from depthsr_ros.geometry.view import Calibrations
-from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.messages.image_message import decode_image, stamp_seconds
+from depthsr_ros.messages.outputs import OUTPUTS
 from depthsr_ros.nodes.runtime.camera_input import info_name, subscribe_to_depth, subscribe_to_info
 from depthsr_ros.nodes.runtime.diagnostics import Diagnostics
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
@@ -24,9 +24,7 @@ from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settin
 from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
 from depthsr_ros.settings import Settings
-from depthsr_ros.stream import RateLimit, Stream
-
-_NEED_CALIBRATION = {"camera_info", "points"}
+from depthsr_ros.stream import Stream
 
 
 class LiveUpscaler:
@@ -43,7 +41,7 @@ class LiveUpscaler:
         if looped := self._outputs.topics & {self._topic, self._info_topic}:
             raise ValueError(f"{min(looped)} is both an input and an output; rename the node or the topic")
         self._diagnostics = Diagnostics(node)
-        subscribe_to_info(node, self._topic, self._on_info)
+        subscribe_to_info(node, self._topic, self._infos.add_info)
         self._diagnostics.watch(subscribe_to_depth(node, "image", self._on_image))
         node.get_logger().info(f"Upscaling {self._topic} by {settings.scale}.")
 
@@ -66,13 +64,9 @@ class LiveUpscaler:
 
     def _configure(self, settings: Settings) -> None:
         """Build a new stream beside the one in use, and swap it in between two frames."""
-        # The rate limit is applied here, where it can spare a frame's upscaling as well as its cloud.
-        stream = Stream(settings.updated({"cloud.max_rate_hz": 0}), self._topic, self._infos)
+        stream = Stream(settings, infos=self._infos, topic=self._topic)
         self._thread_pools.limit(limits=settings.threads)
-        self._active = stream, RateLimit(settings.cloud.max_rate_hz)
-
-    def _on_info(self, info: CameraInfo) -> None:
-        self._active[0].set_info(info)
+        self._stream = stream
 
     def _on_image(self, message: Any) -> None:
         self._diagnostics.received(message.header.frame_id)
@@ -80,17 +74,15 @@ class LiveUpscaler:
             self._diagnostics.skipped("newer frame")
 
     def _process(self, message: Any, arrival_s: float) -> None:
-        stream, cloud_rate = self._active
-        stamp_s = message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
+        stream, header, stamp_s = self._stream, message.header, stamp_seconds(message)
         wanted = self._outputs.subscribed()
         if not wanted:
             return self._diagnostics.skipped("no subscriber", "idle: no output has a subscriber")
-        if "points" in wanted and not cloud_rate.admits(stamp_s):
-            wanted.remove("points")
-            if not wanted:
-                return self._diagnostics.skipped("cloud rate limit")
+        if wanted == {"points"} and not stream.cloud_is_due(stamp_s):
+            return self._diagnostics.skipped("cloud rate limit")
 
-        frame = stream.process(decode_image(message), stamp_s, self._outputs.allocate_depth)
+        allocate = self._outputs.allocate_depth
+        frame = stream(decode_image(message), stamp_s, frame_id=header.frame_id, allocate=allocate)
         for notice in frame.notices:
             self._diagnostics.notice(f"{self._topic}: {notice}.")
         problem = ""
@@ -98,10 +90,11 @@ class LiveUpscaler:
             problem = (
                 f"no cloud, for want of a usable camera_info on {self._info_topic}: {frame.camera_problem}"
             )
-            if wanted <= _NEED_CALIBRATION:
+            wanted = {name for name in wanted if not OUTPUTS[name].needs_camera}
+            if not wanted:
                 raise FrameError(UNCALIBRATED, problem)
         try:
-            self._outputs.publish(wanted, frame, message.header, not stream.settings.cloud.organised)
+            self._outputs.publish(wanted, frame, header)
         except FrameError as error:
             if wanted == {"points"}:
                 raise

@@ -26,12 +26,12 @@ SIGNAL_AT_FOURTH_FRAME = """
 import itertools, signal
 from depthsr_ros.stream import Stream
 
-def process(*arguments, real=Stream.process, count=itertools.count(1)):
+def process(*arguments, real=Stream.__call__, count=itertools.count(1), **keywords):
     if next(count) == 4:
         signal.raise_signal({})
-    return real(*arguments)
+    return real(*arguments, **keywords)
 
-Stream.process = process
+Stream.__call__ = process
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # So does one under nohup.
 """
