@@ -43,7 +43,7 @@ class DepthBag:
         try:
             self.codec = Codec(ros1=isinstance(self.storage, Ros1Bag))
             self.topics = self.storage.topics()
-            self.image_topic = find_depth_topic(self.path, self.topics, self._sample, topic)
+            self.image_topic, self.passed_over = find_depth_topic(self.path, self.topics, self.sample, topic)
             self.info_topic = find_info_topic(self.path, self.topics, self.image_topic, info_topic)
             self.frame_count = self.topics[self.image_topic].message_count
             self.unit_m = self._recorded_unit_m()
@@ -61,21 +61,15 @@ class DepthBag:
     def close(self) -> None:
         self.storage.close()
 
-    def frames(self) -> Iterator[tuple[int, Any, Any]]:
-        """(time recorded in ns, image message, latest CameraInfo or None), from the start at each call.
-
-        A message that cannot be deserialised is left out.
-        """
-        info = None
-        for record, message in self._readable(self.storage.records({self.image_topic, self.info_topic})):
-            if record.topic == self.image_topic:
-                yield record.time_ns, message, info
-            else:
-                info = message
+    def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
+        """(time recorded in ns, message), less those that cannot be deserialised."""
+        if topic in self.topics:
+            for record, message in self._readable(self.storage.records({topic})):
+                yield record.time_ns, message
 
     def first_info(self) -> Any:
         """The first CameraInfo, which also describes any frames recorded before it; None if there is none."""
-        return next(self._sample(self.info_topic), None) if self.info_topic else None
+        return next(self.sample(self.info_topic), None) if self.info_topic else None
 
     def message(self, record: Record) -> Any:
         """Deserialise, or raise FrameError."""
@@ -86,7 +80,8 @@ class DepthBag:
             with suppress(FrameError):
                 yield record, self.message(record)
 
-    def _sample(self, topic: str) -> Iterator[Any]:
+    def sample(self, topic: str) -> Iterator[Any]:
+        """The first few readable messages."""
         with closing(self.storage.records({topic})) as records:
             first = islice(records, min(_SAMPLE_SIZE, self.topics[topic].message_count))
             yield from (message for _, message in self._readable(first))
@@ -98,7 +93,7 @@ class DepthBag:
         if topic not in self.topics or self.topics[topic].type != "std_msgs/msg/Float32":
             return 0.0
         # Six digits undo the rounding to float32.
-        unit_m = next((float(f"{message.data:.6g}") for message in self._sample(topic)), 0.0)
+        unit_m = next((float(f"{message.data:.6g}") for message in self.sample(topic)), 0.0)
         return unit_m if unit_m > 0 and unit_m != 0.001 else 0.0
 
 

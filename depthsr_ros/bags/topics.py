@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from depthsr_ros.bags.storage import Topic
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.messages.drafts import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from depthsr_ros.messages.contents import COLOUR, INFRARED, OTHER, content_of, telling_word
 from depthsr_ros.messages.image_message import decode_image
 from depthsr_ros.messages.topics import camera_info_topic
 
 Sampler = Callable[[str], Iterator[Any]]
 """Gives the first few readable messages of a topic."""
 
-# Drivers publish these beside depth, in the same encodings.
-_OTHER_WORDS = {"ir", "infra", "infrared", "amplitude", "intensity", "confidence", "noise", "gray", "thermal"}
-_DEPTH_WORDS = {"depth", "distance"}
 
-
-def find_depth_topic(bag: Path, topics: Mapping[str, Topic], sample: Sampler, wanted: str = "") -> str:
-    """The topic named `wanted`, or else the only one with depth."""
-    images = _recorded(topics, IMAGE, COMPRESSED_IMAGE)
+def find_depth_topic(
+    bag: Path, topics: Mapping[str, Topic], sample: Sampler, wanted: str = ""
+) -> tuple[str, dict[str, str]]:
+    """The topic named `wanted`, or else the only one with depth; and why each other was passed over."""
     if wanted:
-        name = _named(images, wanted, f"{wanted}/compressedDepth", f"{wanted}/compressed")
-        if not name:
-            raise ValueError(f"{bag} has no images on {wanted}; its image topics are: {_listed(images)}")
+        name = named_image_topic(bag, topics, wanted)
         if objection := _objection(sample(name)):
             raise ValueError(f"{bag} has no depth on {name}: {objection}")
-        return name
+        return name, {}
+    images = _recorded(topics, IMAGE, COMPRESSED_IMAGE)
     objections = {name: _objection_to_name(name) or _objection(sample(name)) for name in images}
     candidates = [name for name in images if not objections[name]]
     if len(candidates) > 1:
@@ -38,7 +35,27 @@ def find_depth_topic(bag: Path, topics: Mapping[str, Topic], sample: Sampler, wa
     if not candidates:
         reasons = _listed(f"{name} ({objection})" for name, objection in objections.items())
         raise ValueError(f"{bag} has no depth topic; its image topics are: {reasons}")
-    return candidates[0]
+    return candidates[0], {name: objection for name, objection in objections.items() if objection}
+
+
+def named_image_topic(bag: Path, topics: Mapping[str, Topic], wanted: str) -> str:
+    """`wanted`, or that topic in a compressed transport."""
+    images = _recorded(topics, IMAGE, COMPRESSED_IMAGE)
+    if name := _named(images, wanted, f"{wanted}/compressedDepth", f"{wanted}/compressed", f"{wanted}/zstd"):
+        return name
+    raise ValueError(f"{bag} has no images on {wanted}; its image topics are: {_listed(images)}")
+
+
+def find_aligned_colour_topic(topics: Mapping[str, Topic], sample: Sampler, depth_topic: str) -> str:
+    """The first topic named as colour whose images are in the depth's frame; empty if there is none."""
+
+    def frame_ids(name: str) -> set[str]:
+        return {message.header.frame_id for message in islice(sample(name), 1)}
+
+    images = [name for name in _recorded(topics, IMAGE, COMPRESSED_IMAGE) if name != depth_topic]
+    colours = (name for name in images if content_of(telling_word(name)) == COLOUR)
+    # The RealSense SDK gives every stream the frame "0", aligned or not.
+    return next((name for name in colours if frame_ids(name) & frame_ids(depth_topic) - {"", "0"}), "")
 
 
 def find_info_topic(bag: Path, topics: Mapping[str, Topic], image_topic: str, wanted: str = "") -> str:
@@ -69,11 +86,9 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _objection_to_name(name: str) -> str:
-    # The last telling word counts: /ir_camera/depth/image is depth, /depth_camera/ir/image is not.
-    words = re.findall("[a-z]+", name.lower())
-    telling = [word for word in words if word in _OTHER_WORDS | _DEPTH_WORDS]
-    if telling and telling[-1] in _OTHER_WORDS:
-        return f"'{telling[-1]}' in its name; choose it as the topic if it is depth"
+    word = telling_word(name)
+    if content_of(word) in (INFRARED, OTHER) or word in ("noise", "gray"):
+        return f"'{word}' in its name; choose it as the topic if it is depth"
     return ""
 
 

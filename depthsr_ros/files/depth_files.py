@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-import re
-from decimal import Decimal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +20,21 @@ _MAX_FILE_BYTES = 16 * MAX_INPUT_PIXELS
 def read_depth(path: str | os.PathLike) -> np.ndarray:
     """Return the values, unscaled, as 2-D uint16 or float32. ValueError names the file and the cause."""
     path = Path(path)
+    with naming(path):
+        return _read_npy(path) if _suffix(path) == ".npy" else decode_raster(read_bytes(path))
+
+
+def read_bytes(path: Path) -> memoryview:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise ValueError(f"the file is over the limit of {_MAX_FILE_BYTES:,} bytes")
+    return memoryview(path.read_bytes())
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Raise what goes wrong in reading `path` as a ValueError that names it."""
     try:
-        if _suffix(path) == ".npy":
-            return _read_npy(path)
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise ValueError(f"the file is over the limit of {_MAX_FILE_BYTES:,} bytes")
-        return decode_raster(memoryview(path.read_bytes()))
+        yield
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from None
     except ValueError as error:
@@ -47,26 +56,6 @@ def write_depth(path: str | os.PathLike, depth: np.ndarray) -> None:
     import cv2
 
     path.write_bytes(cv2.imencode(suffix, depth)[1].data)
-
-
-def list_depth_files(folder: str | os.PathLike) -> list[Path]:
-    """The folder's depth images, at least one, with numbers in order of value: 2.png before 10.png."""
-    try:
-        paths = [
-            path
-            for path in Path(folder).iterdir()
-            if path.suffix.lower() in DEPTH_SUFFIXES and not path.name.startswith(".") and path.is_file()
-        ]
-    except OSError as error:
-        raise ValueError(f"{folder}: {error.strerror}") from None
-    if not paths:
-        raise ValueError(f"{folder} holds no depth images ({', '.join(DEPTH_SUFFIXES)})")
-    return sorted(paths, key=_natural_order)
-
-
-def _natural_order(path: Path) -> tuple[list, str]:
-    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", path.stem)
-    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
 def _suffix(path: Path) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from depthsr_ros.base.errors import MALFORMED, UNSUPPORTED, FrameError
 from depthsr_ros.messages.encodings import DEPTH_ENCODINGS, depth_dtype
-from depthsr_ros.messages.raster import decode_raster, is_raster
+from depthsr_ros.messages.raster import JPEG_SIGNATURE, decode_raster, is_raster
 from depthsr_ros.messages.rvl import decode_rvl
 
 _HEADER = struct.Struct("<4xff")  # A format number that is always 0, then the quantisation's A and B.
@@ -17,7 +17,7 @@ _HEADER = struct.Struct("<4xff")  # A format number that is always 0, then the q
 def decode_compressed(format_text: str, data: memoryview) -> np.ndarray:
     """Return uint16 or float32 pixels; `format_text` is such as '16UC1; compressedDepth png'."""
     encoding, _, transport = (part.strip() for part in format_text.partition(";"))
-    if data[:2] == b"\xff\xd8":
+    if data[:2] == JPEG_SIGNATURE:
         raise FrameError(UNSUPPORTED, "JPEG cannot hold depth; use the raw or the compressedDepth topic")
     if is_raster(data):
         depth = decode_raster(data)

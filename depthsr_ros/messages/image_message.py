@@ -16,14 +16,17 @@ def decode_image(message: Any) -> np.ndarray:
 
     The array may be a view of the message's buffer, so it may be read-only and have padded rows.
     """
-    data = memoryview(message.data)
     if hasattr(message, "format"):
-        return decode_compressed(message.format, data)
+        return decode_compressed(message.format, memoryview(message.data))
+    return view_pixels(message, depth_dtype(message.encoding))[:, :, 0]
 
-    dtype = depth_dtype(message.encoding)
+
+def view_pixels(message: Any, dtype: np.dtype, channels: int = 1) -> np.ndarray:
+    """An Image's buffer as (rows, columns, channels), copied only if it is byte-swapped or unaligned."""
+    data, pixel_bytes = memoryview(message.data), channels * dtype.itemsize
     height, width, step = int(message.height), int(message.width), int(message.step)
     check_declared_size(height, width)
-    if step < width * dtype.itemsize:
+    if step < width * pixel_bytes:
         raise FrameError(
             MALFORMED, f"a step of {step} bytes is too small for {width} {message.encoding} pixels"
         )
@@ -32,7 +35,7 @@ def decode_image(message: Any) -> np.ndarray:
             MALFORMED, f"the buffer is short: {data.nbytes} bytes for {height} rows of {step} bytes"
         )
     stored = dtype.newbyteorder(">" if message.is_bigendian else "<")
-    pixels = np.ndarray((height, width), stored, data, strides=(step, dtype.itemsize))
+    pixels = np.ndarray((height, width, channels), stored, data, strides=(step, pixel_bytes, dtype.itemsize))
     return pixels.view(dtype) if stored.isnative and pixels.flags.aligned else pixels.astype(dtype)
 
 

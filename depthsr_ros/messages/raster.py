@@ -1,9 +1,10 @@
-"""PNG and TIFF in memory. OpenCV allocates whatever a header declares, so the header is checked first."""
+"""Image files in memory. OpenCV allocates whatever a header declares, so the header is checked first."""
 
 from __future__ import annotations
 
 import struct
 import zlib
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,33 +15,30 @@ _TIFF_BYTE_ORDERS = {b"II*\0": "<", b"MM\0*": ">"}
 _TIFF_INTEGERS = {3: "u2", 4: "u4"}
 _WIDTH, _HEIGHT, _BITS, _CHANNELS, _TILE_WIDTH, _TILE_HEIGHT = 256, 257, 258, 277, 322, 323
 _STRIP_STARTS, _STRIP_BYTES, _TILE_STARTS, _TILE_BYTES = 273, 279, 324, 325
+JPEG_SIGNATURE = b"\xff\xd8"
+_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+
+class Header(NamedTuple):
+    height: int
+    width: int
+    bits: int
+    is_colour: bool
 
 
 def is_raster(data: memoryview) -> bool:
+    """Whether this is a PNG or a TIFF."""
     return data[:8] == _PNG_SIGNATURE or bytes(data[:4]) in _TIFF_BYTE_ORDERS
 
 
 def decode_raster(data: memoryview) -> np.ndarray:
-    """Return a one-channel PNG or TIFF as uint16 or float32, or raise FrameError."""
-    if not is_raster(data):
-        raise FrameError(MALFORMED, "the data is neither PNG nor TIFF")
-    try:
-        inspect = _inspect_png if data[:8] == _PNG_SIGNATURE else _inspect_tiff
-        height, width, bits, is_colour = inspect(data)
-    except (struct.error, KeyError, IndexError):
-        raise FrameError(MALFORMED, "the image is cut off or damaged") from None
-    check_declared_size(height, width)
+    """Return a one-channel image as uint16 or float32, or raise FrameError."""
+    _, _, bits, is_colour = read_header(data)
     if is_colour or bits < 16:
         kind = "a colour" if is_colour else f"an {bits}-bit" if bits == 8 else f"a {bits}-bit"
         raise FrameError(UNSUPPORTED, f"this is {kind} image; depth has one channel, 16-bit or float")
-
-    import cv2  # Only here: a node fed raw images never pays for it. Decoding starts none of its threads.
-
-    try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    except cv2.error:
-        pixels = None
-    if pixels is None or pixels.ndim != 2:
+    pixels = decode_pixels(data)
+    if pixels.ndim != 2:
         raise FrameError(MALFORMED, "the image's pixels are damaged")
     if pixels.dtype.kind == "f":
         return pixels.astype(np.float32, copy=False)
@@ -49,23 +47,76 @@ def decode_raster(data: memoryview) -> np.ndarray:
     return pixels
 
 
-def _inspect_png(data: memoryview) -> tuple[int, int, int, bool]:
+def decode_pixels(data: memoryview) -> np.ndarray:
+    """Return any image as OpenCV has it, with blue first, or raise FrameError."""
+    read_header(data)
+    if data[:8] == _PNG_SIGNATURE:
+        _check_png_sums(data)
+
+    import cv2  # Only here: a node fed raw images never pays for it. Decoding starts none of its threads.
+
+    try:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise FrameError(MALFORMED, "the image's pixels are damaged")
+    return pixels
+
+
+def read_header(data: memoryview) -> Header:
+    """Raises FrameError if the format is unknown, the header damaged or the size over the limit."""
+    if data[:8] == _PNG_SIGNATURE:
+        inspect = _inspect_png
+    elif bytes(data[:4]) in _TIFF_BYTE_ORDERS:
+        inspect = _inspect_tiff
+    elif data[:2] == JPEG_SIGNATURE:
+        inspect = _inspect_jpeg
+    else:
+        raise FrameError(MALFORMED, "the data is neither PNG nor TIFF, nor another image format that is read")
+    try:
+        header = inspect(data)
+    except (struct.error, KeyError, IndexError):
+        raise FrameError(MALFORMED, "the image is cut off or damaged") from None
+    check_declared_size(header.height, header.width)
+    return header
+
+
+def _inspect_png(data: memoryview) -> Header:
     kind, width, height, bits, colour_type = struct.unpack_from(">4sIIBB", data, 12)
     if kind != b"IHDR":
         raise FrameError(MALFORMED, "the PNG has no header")
-    check_declared_size(height, width)
-    # libpng would find damage too, but prints a line of its own for each frame.
-    position = len(_PNG_SIGNATURE)
-    while kind != b"IEND":
-        length, kind = struct.unpack_from(">I4s", data, position)
-        end = position + 8 + length
-        if struct.unpack_from(">I", data, end)[0] != zlib.crc32(data[position + 4 : end]):
-            raise FrameError(MALFORMED, "the PNG is damaged: a checksum is wrong")
-        position = end + 4
-    return height, width, bits, colour_type != 0
+    return Header(height, width, bits, colour_type != 0)
 
 
-def _inspect_tiff(data: memoryview) -> tuple[int, int, int, bool]:
+def _check_png_sums(data: memoryview) -> None:
+    """libpng would find damage too, but prints a line of its own for each frame."""
+    position, kind = len(_PNG_SIGNATURE), b""
+    try:
+        while kind != b"IEND":
+            length, kind = struct.unpack_from(">I4s", data, position)
+            end = position + 8 + length
+            if struct.unpack_from(">I", data, end)[0] != zlib.crc32(data[position + 4 : end]):
+                raise FrameError(MALFORMED, "the PNG is damaged: a checksum is wrong")
+            position = end + 4
+    except struct.error:
+        raise FrameError(MALFORMED, "the image is cut off or damaged") from None
+
+
+def _inspect_jpeg(data: memoryview) -> Header:
+    position = len(JPEG_SIGNATURE)
+    while True:
+        start, marker, length = struct.unpack_from(">BBH", data, position)
+        # The decoder steps over stray bytes and markers without a length, and could so find another size.
+        if start != 0xFF or marker < 0xC0 or 0xD0 <= marker <= 0xDA or marker == 0xFF:
+            raise FrameError(MALFORMED, "the JPEG's header is damaged")
+        if marker in _JPEG_FRAME_MARKERS:
+            bits, height, width, channels = struct.unpack_from(">BHHB", data, position + 4)
+            return Header(height, width, bits, channels != 1)
+        position += 2 + length
+
+
+def _inspect_tiff(data: memoryview) -> Header:
     tags = _tiff_tags(data)
     tiled = _TILE_WIDTH in tags or _TILE_HEIGHT in tags
     if tiled:
@@ -76,7 +127,7 @@ def _inspect_tiff(data: memoryview) -> tuple[int, int, int, bool]:
     if len(starts) != len(sizes) or (starts.astype(np.int64) + sizes > len(data)).any():
         raise FrameError(MALFORMED, "the TIFF is cut off")
     is_colour = _CHANNELS in tags and tags[_CHANNELS][0] != 1
-    return int(tags[_HEIGHT][0]), int(tags[_WIDTH][0]), int(tags[_BITS][0]), bool(is_colour)
+    return Header(int(tags[_HEIGHT][0]), int(tags[_WIDTH][0]), int(tags[_BITS][0]), bool(is_colour))
 
 
 def _tiff_tags(data: memoryview) -> dict[int, np.ndarray]:
