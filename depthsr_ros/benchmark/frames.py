@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import struct
-from pathlib import Path
+from itertools import islice
 
 import cv2
 import numpy as np
 
 from depthsr_ros.base.depth import from_metres
-from depthsr_ros.evaluation.truth import depth_paths, read_metres
+from depthsr_ros.base.errors import FrameError
+from depthsr_ros.recordings.recording import Recording
 from depthsr_ros.simulation.camera import SimulatedCamera
 
 MAX_FRAMES = 40
@@ -19,11 +20,20 @@ def simulated_frames() -> list[np.ndarray]:
     return [from_metres(SimulatedCamera(640, 480, seed).frame(0), np.uint16) for seed in range(3)]
 
 
-def read_frames(source: Path, unit_m: float) -> list[np.ndarray]:
-    """The first frames of a folder, or the one file given."""
-    frames = [from_metres(read_metres(path, unit_m), np.uint16) for path in depth_paths(source)[:MAX_FRAMES]]
+def read_frames(recording: Recording) -> list[np.ndarray]:
+    """The first frames, less any that are bad or empty."""
+    frames, problem = [], ""
+    for frame in islice(recording.frames(), MAX_FRAMES):
+        try:
+            frames.append(from_metres(frame.read_metres(), np.uint16))
+        except FrameError as error:
+            problem = str(error)
+    if not frames:
+        raise ValueError(problem)
     if len({frame.shape for frame in frames}) > 1:
-        raise ValueError(f"the frames in {source} differ in size; give one camera's folder, or one file")
+        raise ValueError(
+            f"the frames in {recording.path} differ in size; give one camera's folder, or one file"
+        )
     return frames
 
 

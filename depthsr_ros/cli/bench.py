@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from depthsr_ros.cli import bench_live
 from depthsr_ros.cli.options import read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.tables import Table
+from depthsr_ros.recordings.opening import open_recording
 from depthsr_ros.settings import Settings
 from depthsr_ros.training.settings import LearningSettings
 
@@ -39,7 +41,8 @@ SECTIONS = {**USUAL_SECTIONS, **SLOW_SECTIONS}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("frames", nargs="?", type=Path, help="A depth file or a folder of them. Default: a simulated camera.")
+    add("frames", nargs="?", type=Path, help="A bag, a depth file or a folder. Default: a simulated camera.")
+    add("--topic", default="", help="The bag's depth topic, if it has several.")
     add(
         "--section",
         choices=SECTIONS,
@@ -67,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = read_settings(arguments, Settings())
     if not 0 < arguments.seconds <= 60:
         raise ValueError(f"--seconds must be above 0 and at most 60, not {arguments.seconds:g}")
-    frames = read_frames(arguments.frames, settings.input.unit_m) if arguments.frames else simulated_frames()
+    frames = _recorded_frames(arguments, settings) if arguments.frames else simulated_frames()
     chosen = given_settings(settings, arguments)
     chosen.pop("input.unit_m", None)  # The frames are millimetres by now.
     bench = library.Bench(frames, chosen, arguments.seconds, arguments.patches)
@@ -78,6 +81,14 @@ def run(arguments: argparse.Namespace) -> None:
             yield from SECTIONS[name](bench)
 
     report(tables(), arguments, settings.threads, settings=chosen)
+
+
+def _recorded_frames(arguments: argparse.Namespace, settings: Settings) -> list[np.ndarray]:
+    with open_recording(arguments.frames, topic=arguments.topic, unit_m=settings.input.unit_m) as recording:
+        frames = read_frames(recording)
+    for sentence in recording.passed_over:
+        print(sentence, file=sys.stderr)
+    return frames
 
 
 def _conditions(frames: list[np.ndarray], threads: int) -> dict[str, object]:

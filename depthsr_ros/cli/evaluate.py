@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,11 +16,10 @@ from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.figures import comparison
 from depthsr_ros.evaluation.protocols import PROTOCOLS, Study
 from depthsr_ros.evaluation.trials import Trial
-from depthsr_ros.evaluation.truth import depth_paths, generated_scenes, read_scene
+from depthsr_ros.evaluation.truth import MAX_SCENES, generated_scenes, read_scenes
+from depthsr_ros.recordings.opening import open_recording
 from depthsr_ros.settings import Settings
 from depthsr_ros.simulation.sensor import SAMPLINGS
-
-MAX_SCENES = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "truth",
         nargs="?",
         type=Path,
-        help="A ground-truth file or a folder of them. Default: generated scenes.",
+        help="Ground truth: a file, a folder or a bag. Default: generated scenes.",
     )
+    parser.add_argument("--topic", default="", help="The bag's depth topic, if it has several.")
     parser.add_argument("--protocol", choices=PROTOCOLS, default="camera", help="Default: camera.")
     parser.add_argument(
         "--sampling",
@@ -59,7 +60,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.seed < 0:
         raise ValueError(f"--seed must be 0 or more, not {arguments.seed}")
     if arguments.truth:
-        scenes = [read_scene(path, settings.input.unit_m) for path in depth_paths(arguments.truth)]
+        with open_recording(arguments.truth, topic=arguments.topic, unit_m=settings.input.unit_m) as truth:
+            scenes = read_scenes(truth)
+        for sentence in truth.passed_over:
+            print(sentence, file=sys.stderr)
     else:
         scenes = generated_scenes(arguments.scenes)
 

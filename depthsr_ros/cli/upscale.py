@@ -78,6 +78,8 @@ def _convert(job: Job) -> Tally:
 
 
 def _print_summary(job: Job, tally: Tally) -> None:
+    for sentence in tally.passed_over:
+        print(sentence)
     for cause, count in tally.skipped.items():
         print(f"Skipped {count} ({cause}), first: {tally.examples[cause]}")
     clouds = f", {_counted(tally.clouds, 'cloud')}" if job.points else ""

@@ -17,8 +17,9 @@ from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.frames import FrameProcessor
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.output import MASK_FOLDER, guarded_output
-from depthsr_ros.files.depth_files import DEPTH_SUFFIXES, list_depth_files, read_depth, write_depth
+from depthsr_ros.files.depth_files import DEPTH_SUFFIXES, read_depth, write_depth
 from depthsr_ros.files.ply import write_ply
+from depthsr_ros.recordings.images import ImageRecording
 from depthsr_ros.stream import Frame
 
 _UNREADABLE = "unreadable file"
@@ -44,7 +45,8 @@ def convert_image(job: Job) -> Tally:
 
 
 def convert_folder(job: Job) -> Tally:
-    sources = list_depth_files(job.source)
+    recording = ImageRecording(job.source)
+    sources = recording.paths
     stem, count = Counter(source.stem for source in sources).most_common(1)[0]
     if count > 1 and (job.points or job.mask):
         raise ValueError(f"{count} images in {job.source} are called {stem}, and would share a cloud or mask")
@@ -58,7 +60,9 @@ def convert_folder(job: Job) -> Tally:
             )
             for source in sources
         }
-        return _convert(job, targets)
+        tally = _convert(job, targets)
+    tally.passed_over = recording.passed_over
+    return tally
 
 
 def _convert(job: Job, targets: dict[Path, _Targets]) -> Tally:

@@ -33,6 +33,7 @@ class Job:
 class Tally:
     written: int = 0
     clouds: int = 0
+    passed_over: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     """Frames, by cause."""
     examples: dict[str, str] = field(default_factory=dict)

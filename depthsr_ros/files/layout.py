@@ -33,7 +33,9 @@ def find_depth(folder: Path) -> tuple[list[Path], list[str]]:
     paths = [path for path in images if path not in objections]
     passed_over = _sentences(objections)
     if not paths:
-        raise ValueError(" ".join([f"{folder} holds no depth images ({', '.join(DEPTH_SUFFIXES)}).", *passed_over]))
+        raise ValueError(
+            " ".join([f"{folder} holds no depth images ({', '.join(DEPTH_SUFFIXES)}).", *passed_over])
+        )
     return paths, passed_over
 
 

@@ -20,7 +20,9 @@ def natural_order(path: Path) -> tuple[list, str]:
 
 def frame_key(path: Path) -> tuple[str | Decimal, ...]:
     """The name, less what says what the image holds: the same for take1-depth16.png and take01_rgb.jpg."""
-    stem = re.sub("(?<=[A-Za-z])(8|16|32)$", "", path.stem) if len(_NUMBER.findall(path.stem)) > 1 else path.stem
+    stem = (
+        re.sub("(?<=[A-Za-z])(8|16|32)$", "", path.stem) if len(_NUMBER.findall(path.stem)) > 1 else path.stem
+    )
     key: list[str | Decimal] = []
     for index, part in enumerate(_NUMBER.split(stem)):
         key += [Decimal(part)] if index % 2 else [word for word in words_of(part) if not content_of(word)]

@@ -13,8 +13,8 @@ _WORDS = {
     INFRARED: "ir nir infra infrared amplitude amplitudes ampl intensity brightness reflectivity",
     OTHER: "confidence thermal",
     # Depth is called these too, as in noise_1.png.
-    DOUBTFUL: "noise gray grey ab amp conf mask label labels seg segmentation instance semantic normal normals "
-    "disp disparity sigma variance phase",
+    DOUBTFUL: "noise gray grey ab amp conf mask label labels seg segmentation instance semantic "
+    "normal normals disp disparity sigma variance phase",
 }
 _CONTENTS = {word: content for content, words in _WORDS.items() for word in words.split()}
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")

@@ -7,7 +7,6 @@ import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from rclpy.duration import Duration
@@ -17,13 +16,13 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo
 
-from depthsr_ros.bags.paths import is_bag
 from depthsr_ros.nodes.runtime.camera_input import info_name, is_remapped
 from depthsr_ros.nodes.runtime.parameters import declare_settings
 from depthsr_ros.nodes.runtime.replay_sources import BagSource, FileSource, Shot, SimulatedSource
 from depthsr_ros.nodes.runtime.settings import ReplaySettings
 from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
+from depthsr_ros.recordings.opening import open_recording
 
 _QOS = QoSProfile(depth=5)
 _CLOCK_PERIOD_S = 0.025
@@ -102,24 +101,27 @@ def _repeated(shots: Callable[[], Iterator[Shot]], settings: ReplaySettings) -> 
 
 def _serve(node: Node) -> None:
     settings = declare_settings(node, ReplaySettings())
-    path = Path(settings.source).expanduser()
     with contextlib.ExitStack() as stack:
         name = "image"
         source: Any
         if not settings.source:
             source = SimulatedSource(settings)
-        elif is_bag(path):
-            from depthsr_ros.bags.reader import DepthBag  # Its libraries are an extra.
-
-            bag = stack.enter_context(DepthBag(path, settings.topic, settings.info_topic))
-            source = BagSource(bag)
-            # The recorded name says whether the images are rectified.
-            name = name if is_remapped(node, name) else bag.image_topic
         else:
-            source = FileSource(settings)
+            recording = open_recording(
+                settings.source, topic=settings.topic, info_topic=settings.info_topic, unit_m=settings.unit_m
+            )
+            stack.enter_context(recording)
+            for sentence in recording.passed_over:
+                node.get_logger().info(sentence)
+            if recording.topic:
+                source = BagSource(recording)
+                # The recorded name says whether the images are rectified.
+                name = name if is_remapped(node, name) else recording.topic
+            else:
+                source = FileSource(recording, settings, node.get_logger().warning)
         first = next(source.shots(), None)
         if first is None:
-            raise ValueError(f"{path} holds no readable frame")
+            raise ValueError(f"{settings.source} holds no readable frame")
         player = Player(node, settings, name, first)
         node.get_logger().info(f"Playing {settings.source or 'a simulated camera'} on {player.topic}.")
         with spinning(node):

@@ -84,7 +84,9 @@ def _with_same(key: Callable[[Path], tuple], depths: list[Path], colours: list[P
     counts = Counter(map(key, colours))
     only = {key(path): path for path in colours if counts[key(path)] == 1}
     # Two names without numbers do not thereby have the same number.
-    return {path: only[key(path)] for path in depths if key(path) in only and (key(path) or not frame_key(path))}
+    return {
+        path: only[key(path)] for path in depths if key(path) in only and (key(path) or not frame_key(path))
+    }
 
 
 def _nearest_in_time(depths: list[Path], colours: list[Path], max_gap_s: float) -> dict[Path, Path]:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from depthsr_ros.base.depth import to_metres
 from depthsr_ros.base.errors import FrameError
-from depthsr_ros.base.mask import has_depth
 from depthsr_ros.geometry.camera import Camera
 
 FIND_COLOUR = "auto"
@@ -60,12 +60,10 @@ class RecordedFrame:
 
     def read_metres(self) -> np.ndarray:
         """float32, NaN for no depth. A frame with no depth at all raises FrameError too."""
-        stored = self.read()
-        valid = has_depth(stored)
-        if not valid.any():
+        metres = to_metres(self.read(), self.unit_m)
+        if np.isnan(metres).all():
             raise FrameError("empty", f"{self.name} holds no depth")
-        unit_m = self.unit_m or (0.001 if stored.dtype.kind == "u" else 1.0)
-        return np.where(valid, stored * unit_m, np.nan).astype(np.float32)
+        return metres
 
 
 class Recording(ABC):

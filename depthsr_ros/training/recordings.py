@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 
 from depthsr_ros.bags.paths import is_bag
-from depthsr_ros.base.depth import has_depth, to_metres
 from depthsr_ros.base.errors import UNSUPPORTED, FrameError
-from depthsr_ros.evaluation.truth import depth_paths
-from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.recordings.opening import open_recording
+from depthsr_ros.recordings.recording import RecordedFrame
 
 MOST_PIXELS = 128 << 20
 """Of all the frames that are kept: 512 MiB."""
@@ -27,11 +26,10 @@ MOST_BAD_MESSAGES = 100
 
 Listen = Callable[[str, float], Generator[Any, None, None]]
 """Takes a topic and the least seconds between frames. Yields image messages until the topic is silent."""
-_Reader = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Recording:
+class TrainingSource:
     """A file, folder or bag; or, without `source`, the live `topic`. Frames are metres, NaN for no depth."""
 
     source: str
@@ -53,9 +51,9 @@ class Recording:
 
     def first(self, most: int) -> list[np.ndarray]:
         """Consecutive frames from the start."""
-        with self._opened(0.0) as (readers, _, unit_m):
+        with self._opened(0.0) as (recorded, _):
             frames: list[np.ndarray] = []
-            for _, frame in self._decoded(enumerate(readers), unit_m):
+            for _, frame in self._decoded(enumerate(recorded)):
                 frames.append(frame)
                 if len(frames) == most or (len(frames) + 1) * frame.size > MOST_PIXELS:
                     break
@@ -64,57 +62,44 @@ class Recording:
     def spread(self, most: int, interval_s: float) -> list[np.ndarray]:
         """Frames at even steps from start to end. A live topic ends after `most`."""
         kept: list[tuple[int, np.ndarray]] = []
-        with self._opened(interval_s) as (readers, count, unit_m):
+        with self._opened(interval_s) as (recorded, count):
             stride = max(-(-count // most), 1)
-            numbered = enumerate(readers if count else itertools.islice(readers, most))
+            numbered = enumerate(recorded if count else itertools.islice(recorded, most))
             # Lazy, so that it follows `stride` as that grows.
-            for index, frame in self._decoded((item for item in numbered if item[0] % stride == 0), unit_m):
+            for index, frame in self._decoded(item for item in numbered if item[0] % stride == 0):
                 kept.append((index, frame))
                 if len(kept) > most or sum(frame.size for _, frame in kept) > MOST_PIXELS:
                     kept, stride = kept[::2], 2 * stride
         return [frame for _, frame in kept]
 
     @contextmanager
-    def _opened(self, interval_s: float) -> Iterator[tuple[Iterable[_Reader], int, float]]:
-        """A reader for each frame, their number (0 if it is not known) and the unit."""
-        if self.source and not self.path.exists():
-            raise ValueError(f"{self.source} does not exist")
-        if self.kind == "files":
-            if self.topic:
-                raise ValueError(f"{self.source} is not a bag, so it has no topic {self.topic}")
-            paths = depth_paths(self.path)
-            yield (partial(read_depth, path) for path in paths), len(paths), self.unit_m
-        elif self.kind == "bag":
-            from depthsr_ros.bags.reader import DepthBag  # Its libraries are an extra.
-
-            with DepthBag(self.path, self.topic) as bag:
-                readers = (partial(decode_image, message) for _, message, _ in bag.frames())
-                yield readers, bag.frame_count, self.unit_m or bag.unit_m
+    def _opened(self, interval_s: float) -> Iterator[tuple[Iterable[RecordedFrame], int]]:
+        """The frames and their number, which is 0 if it is not known."""
+        if self.source:
+            with open_recording(self.source, topic=self.topic, unit_m=self.unit_m) as recording:
+                yield recording.frames(), recording.frame_count
+            for sentence in recording.passed_over:
+                self.say(sentence)
         elif self.listen:
             with closing(self.listen(self.topic, interval_s)) as messages:
-                yield (partial(decode_image, message) for message in messages), 0, self.unit_m
+                readers = (partial(decode_image, message) for message in messages)
+                yield (RecordedFrame("a frame", read, self.unit_m) for read in readers), 0
         else:
             raise ValueError(f"the live topic {self.topic} cannot be read without a ROS node")
 
-    def _decoded(
-        self, readers: Iterable[tuple[int, _Reader]], unit_m: float
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    def _decoded(self, numbered: Iterable[tuple[int, RecordedFrame]]) -> Iterator[tuple[int, np.ndarray]]:
         """Leaves out bad and empty messages, but raises if there is nothing else."""
         problem, skipped, used = "no frame arrived", 0, 0
-        for index, read in readers:
+        for index, frame in numbered:
             try:
-                counts = read()
-                valid = has_depth(counts)
-                if not valid.any():
-                    raise FrameError("empty", "a frame holds no depth")
+                metres = frame.read_metres()
             except FrameError as error:
                 problem, skipped = str(error), skipped + 1
                 if not self.source and (error.cause == UNSUPPORTED or skipped == MOST_BAD_MESSAGES):
                     break
                 continue
-            metres = to_metres(counts, unit_m)
             low, high = PLAUSIBLE_RANGE_M
-            if not used and not low <= (middle := np.median(metres[valid])) <= high:
+            if not used and not low <= (middle := np.nanmedian(metres)) <= high:
                 raise ValueError(f"{self} reads as a scene {middle:.3g} m away; set its unit_m")
             used += 1
             yield index, metres

@@ -15,7 +15,7 @@ from depthsr_ros.training.atom_picture import draw_atoms
 from depthsr_ros.training.fitting.sensor_fit import STILL_FRAMES, describe, fit_sensors
 from depthsr_ros.training.learn import Progress, learn_dictionary
 from depthsr_ros.training.material import generated_material, recorded_material
-from depthsr_ros.training.recordings import Listen, Recording
+from depthsr_ros.training.recordings import Listen, TrainingSource
 from depthsr_ros.training.sensors import BLEND
 from depthsr_ros.training.trainer_settings import TrainerSettings
 from depthsr_ros.training.verdict import compare, table, verdict
@@ -37,7 +37,7 @@ def train(
     ):
         sensors, origin = _sensors(settings, say, listen)
         if settings.source or settings.topic:
-            recording = Recording(settings.source, settings.topic, settings.unit_m, say, listen)
+            recording = TrainingSource(settings.source, settings.topic, settings.unit_m, say, listen)
             frames = recording.spread(settings.frames, settings.interval_s)
             material = recorded_material(frames, recording.kind, sensors, learning, say)
         else:
@@ -76,7 +76,7 @@ def _sensors(
     still = settings.still
     if not (still.source or still.topic):
         return settings.sensor.applied_to(BLEND, blended=True), "set" if settings.sensor.terms() else "blend"
-    frames = Recording(still.source, still.topic, still.unit_m, say, listen).first(STILL_FRAMES)
+    frames = TrainingSource(still.source, still.topic, still.unit_m, say, listen).first(STILL_FRAMES)
     sensors = settings.sensor.applied_to(fit_sensors(frames, say), blended=False)
     for sensor in sensors:
         say(f"Sensor, from {len(frames)} still frames: {describe(sensor)}.")

@@ -19,7 +19,7 @@ from support.bag_builders import (
 )
 
 from depthsr_ros.bags.reader import DepthBag
-from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.recordings.bag import BagRecording
 
 ros2 = Messages()
 
@@ -28,21 +28,22 @@ ros2 = Messages()
 def test_frames_come_in_order_with_the_latest_info(tmp_path, kind):
     path = FORMATS[kind](tmp_path)
     before = snapshot(tmp_path)
-    with DepthBag(path, scratch=tmp_path) as bag:
-        assert (bag.image_topic, bag.info_topic, bag.frame_count, bag.unit_m) == (DEPTH, INFO, 6, 0)
-        next(bag.frames())  # A pass that is given up does not disturb the next.
-        frames = list(bag.frames())
-        assert bag.first_info().width == 32
-    assert [time_ns for time_ns, _, _ in frames] == [START_NS + index * PERIOD_NS for index in range(6)]
-    for index, (_, image, info) in enumerate(frames):
-        np.testing.assert_array_equal(decode_image(image), depth_frame(index))
-        assert info is None if index < 2 else info.header.stamp == image.header.stamp
+    with BagRecording(path, scratch=tmp_path) as recording:
+        assert (recording.topic, recording.bag.info_topic) == (DEPTH, INFO)
+        assert (recording.frame_count, recording.unit_m) == (6, 0)
+        next(recording.frames())  # A pass that is given up does not disturb the next.
+        frames = list(recording.frames())
+    assert [frame.recorded_ns for frame in frames] == [START_NS + index * PERIOD_NS for index in range(6)]
+    for index, frame in enumerate(frames):
+        np.testing.assert_array_equal(frame.read(), depth_frame(index))
+        assert frame.info.header.stamp == frames[max(index, 2)].message.header.stamp
+        assert (frame.camera.width, frame.frame_id) == (32, frame.message.header.frame_id)
     assert snapshot(tmp_path) == before
 
 
 def test_any_folder_name_will_do(tmp_path):
     with DepthBag(write_humble(tmp_path / "run #2 50%3F? ü.bag", ros2.recording())) as bag:
-        assert len(list(bag.frames())) == 6
+        assert len(list(bag.messages(DEPTH))) == 6
 
 
 def test_infrared_and_colour_are_not_taken_for_depth(tmp_path):
@@ -81,7 +82,7 @@ def test_a_choice_that_cannot_be_made_lists_the_candidates(tmp_path, options, ca
 def test_a_garbled_message_is_left_out(tmp_path):
     garbled = dataclasses.replace(ros2.image(1), data=b"\0\1\0\0short")
     with DepthBag(write_humble(tmp_path / "in", [ros2.image(0), garbled, ros2.image(2)])) as bag:
-        assert [time_ns for time_ns, _, _ in bag.frames()] == [START_NS, START_NS + 2 * PERIOD_NS]
+        assert [time_ns for time_ns, _ in bag.messages(DEPTH)] == [START_NS, START_NS + 2 * PERIOD_NS]
 
 
 def test_a_realsense_sdk_recording_gives_its_unit_and_calibration(tmp_path):
@@ -93,7 +94,7 @@ def test_a_realsense_sdk_recording_gives_its_unit_and_calibration(tmp_path):
         ros1.info(0, topic=f"{sensor}/Depth_0/info/camera_info"),
         dataclasses.replace(image, data=image.data + unit),  # Newer releases append a field.
     ]
-    with DepthBag(write_ros1(tmp_path / "in.bag", entries)) as bag:
-        ((_, message, info),) = bag.frames()
-        assert (bag.unit_m, info.K[0]) == (0.00025, FOCAL)
-        np.testing.assert_array_equal(decode_image(message), depth_frame())
+    with BagRecording(write_ros1(tmp_path / "in.bag", entries)) as recording:
+        (frame,) = recording.frames()
+        assert (frame.unit_m, frame.camera.k[0]) == (0.00025, FOCAL)
+        np.testing.assert_array_equal(frame.read(), depth_frame())

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from depthsr_ros.cli.main import main
-from depthsr_ros.files.depth_files import list_depth_files, read_depth, write_depth
+from depthsr_ros.files.depth_files import read_depth, write_depth
 from depthsr_ros.settings import Settings
 from depthsr_ros.upscaler import Upscaler
 
@@ -69,8 +69,8 @@ def test_a_folder_keeps_its_names_and_skips_what_is_not_depth(tmp_path, folder, 
     (folder / "metadata.yaml").write_text("camera: kinect")
     assert upscale(folder, tmp_path / "out", "--points", "--mask", "--cloud.max_rate_hz", 1, *INTRINSICS) == 0
     output = capsys.readouterr().out
-    assert "colour.png" in output and output.endswith("7 frames written, 1 skipped, 7 clouds\n")
-    upscaler, written = Upscaler(), list_depth_files(tmp_path / "out")
+    assert "colour.png" in output and output.endswith("7 frames written, 0 skipped, 7 clouds\n")
+    upscaler, written = Upscaler(), sorted((tmp_path / "out").glob("*.png"))
     assert [path.name for path in written] == [f"1305.{index}.png" for index in range(7)]
     for index, path in enumerate(written):
         expected = upscaler(scene(index))

@@ -9,7 +9,8 @@ from depthsr_ros import Upscaler
 from depthsr_ros.evaluation import baselines
 from depthsr_ros.evaluation.metrics import rmse
 from depthsr_ros.evaluation.trials import as_method, observed, punched, score_trials
-from depthsr_ros.evaluation.truth import generated_scenes, read_scene
+from depthsr_ros.evaluation.truth import generated_scenes, read_scenes
+from depthsr_ros.recordings.opening import open_recording
 from depthsr_ros.simulation.sensor import Sensor
 
 
@@ -65,7 +66,7 @@ def test_holes_are_filled_better_than_by_inpainting(truths, pattern):
 
 
 def share_of(baseline, scale, path):
-    (trial,) = observed([read_scene(path, 0).depth], Sensor("paper", 0), scale)
+    (trial,) = observed([read_scenes(open_recording(path))[0].depth], Sensor("paper", 0), scale)
     ours = Upscaler(scale=scale, method="sparse", edges="soft")(trial.frame).depth
     return rmse(ours, trial.truth) / rmse(baselines.interpolate(trial.frame, scale, baseline), trial.truth)
 

@@ -7,7 +7,8 @@ import pytest
 from depthsr_ros.cli.main import main
 from depthsr_ros.evaluation import baselines, trials
 from depthsr_ros.evaluation.tables import Table, format_json, format_table
-from depthsr_ros.evaluation.truth import depth_paths, read_scene
+from depthsr_ros.evaluation.truth import read_scenes
+from depthsr_ros.recordings.opening import open_recording
 from depthsr_ros.simulation.sensor import Sensor
 
 
@@ -41,7 +42,7 @@ def evaluate(tmp_path, options, *paths):
     ],
 )
 def test_nearest_scores_as_independently_measured_on_middlebury(shared_data, scale, sampling, expected):
-    truths = [read_scene(path, 1 / 5000).depth for path in depth_paths(shared_data / "truth")]
+    truths = [scene.depth for scene in read_scenes(open_recording(shared_data / "truth", unit_m=1 / 5000))]
     nearest = {"nearest": baselines.interpolators(scale)["Nearest"]}
     figures = trials.score_trials(nearest, trials.observed(truths, Sensor(sampling), scale))["nearest"]
     assert list(figures.values())[:4] == pytest.approx(expected, rel=0.03, abs=0.01)

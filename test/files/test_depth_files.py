@@ -3,7 +3,7 @@ import pytest
 from support.camera_messages import encoded
 
 from depthsr_ros.base.atomic import atomic_output
-from depthsr_ros.files.depth_files import list_depth_files, read_depth, write_depth
+from depthsr_ros.files.depth_files import read_depth, write_depth
 from depthsr_ros.files.ply import write_ply
 
 COUNTS = np.array([[0, 1, 65535], [1000, 2000, 3000]], np.uint16)
@@ -60,15 +60,6 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, name, content, cause):
 def test_floats_are_not_squeezed_into_a_png(tmp_path):
     with pytest.raises(ValueError, match="tiff"):
         write_depth(tmp_path / "a.png", METRES)
-
-
-def test_folders_are_listed_in_order_of_number(tmp_path):
-    with pytest.raises(ValueError, match="no depth images"):
-        list_depth_files(tmp_path)
-    names = ["2.png", "9.45.png", "9.5.png", "10.PNG", "frame_9.npy", "frame_10.tif"]
-    for name in [*names, "._2.png", "notes.txt"]:
-        (tmp_path / name).touch()
-    assert [path.name for path in list_depth_files(tmp_path)] == names
 
 
 def test_a_ply_holds_the_finite_points(tmp_path):

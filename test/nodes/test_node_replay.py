@@ -21,7 +21,7 @@ from support.node_rig import (
 from depthsr_ros import Settings, Upscaler
 from depthsr_ros.bags.reader import DepthBag
 from depthsr_ros.cli.main import main
-from depthsr_ros.files.depth_files import list_depth_files, read_depth, write_depth
+from depthsr_ros.files.depth_files import read_depth, write_depth
 from depthsr_ros.nodes.harness.live_benchmark import measure_live
 from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S, node_command
 
@@ -60,7 +60,8 @@ def test_the_simulated_camera_moves_and_needs_no_remapping(rig):
 def test_a_bag_loops_under_its_own_name_with_the_clock(rig, tmp_path, kind):
     path = bag_builders.FORMATS[kind](tmp_path)
     with DepthBag(path) as bag:
-        topic, recorded = bag.image_topic, [(time_ns, stamp_of(image)) for time_ns, image, _ in bag.frames()]
+        topic = bag.image_topic
+        recorded = [(time_ns, stamp_of(image)) for time_ns, image in bag.messages(topic)]
     images, clocks = rig.collect(Image, topic), rig.collect(Clock, "/clock")
     rig.run(node_command("replay_node", {"source": path, "speed": 0.5, "wait_for_subscriber": True}))
     rig.until(lambda: len(images) > 2 * len(recorded))
@@ -74,7 +75,7 @@ def assert_same_through_command_and_node(rig, path, converted, settings):
     options = [text for name, value in settings.items() for text in (f"--{name}", str(value))]
     assert main(["upscale", str(path), str(converted), *options]) == 0
     with DepthBag(converted, "/depthsr/image") as bag:
-        expected = {stamp_of(image): bytes(image.data) for _, image, _ in bag.frames()}
+        expected = {stamp_of(image): bytes(image.data) for _, image in bag.messages(bag.image_topic)}
     rig.upscaler({"use_sim_time": True, **settings}, {"image": "/played/image"})
     images = rig.listen()["image"]
     rig.run(node_command("replay_node", {"source": path, "speed": 0.5}, {"image": "/played/image"}))
@@ -97,7 +98,7 @@ def test_a_bag_gives_identical_pixels_through_the_command_and_the_node(rig, tmp_
 
 
 def test_so_does_a_bag_of_the_kinect_sequence(rig, tmp_path, shared_data):
-    paths = list_depth_files(shared_data / "cameras" / "kinect1_640x480")
+    paths = sorted((shared_data / "cameras" / "kinect1_640x480").glob("*.png"))
     messages = bag_builders.Messages()
     entries = [messages.image(index, read_depth(path)) for index, path in enumerate(paths)]
     bag_builders.write_rosbag2(tmp_path / "kinect", entries)

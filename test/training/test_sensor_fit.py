@@ -4,7 +4,8 @@ import functools
 import numpy as np
 import pytest
 
-from depthsr_ros.evaluation.truth import read_metres
+from depthsr_ros.base.depth import to_metres
+from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.training.fitting.noise_fit import fit_noise
@@ -107,14 +108,14 @@ def test_jitter_acts_on_jagged_sampling_alone():
 
 def test_azure_room(shared_data):
     paths = sorted((shared_data / "cameras").glob("azure_320x288_room_*.png"))
-    sensors, said = fit([read_metres(path, 0) for path in paths])
+    sensors, said = fit([to_metres(read_depth(path)) for path in paths])
     assert 0.0007 < sensors[0].noise * 3 ** (1 + sensors[0].noise_growth) < 0.003
     assert sensors[0].step == 0 and "leaves holes" in said
 
 
 def test_moving_kinect(shared_data):
     paths = sorted((shared_data / "cameras" / "kinect1_640x480").glob("*.png"))[:2]
-    frames = [read_metres(path, 0.0002) for path in paths]
+    frames = [to_metres(read_depth(path), 0.0002) for path in paths]
     assert fit_noise(frames).step == pytest.approx(0.00285, rel=0.05)
     with pytest.raises(ValueError, match="the scene moved"):
         fit(frames)

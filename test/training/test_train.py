@@ -19,7 +19,7 @@ from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.training import recordings
 from depthsr_ros.training.material import split
-from depthsr_ros.training.recordings import Recording
+from depthsr_ros.training.recordings import TrainingSource
 from depthsr_ros.training.sensors import BLEND
 from depthsr_ros.training.trainer import train
 from depthsr_ros.training.trainer_settings import SensorSettings, TrainerSettings
@@ -141,7 +141,7 @@ def test_a_bag_trains_as_its_frames_do(run, scans, tmp_path):
 
 def test_a_long_source_is_thinned_evenly_in_bounded_memory(tmp_path, monkeypatch):
     source = write_folder(tmp_path / "in", (np.full((100, 100), 1000 + i, np.uint16) for i in range(400)))
-    recording = Recording(str(source), "", 0, print)
+    recording = TrainingSource(str(source), "", 0, print)
 
     def numbers(frames):
         return [round(1000 * float(frame[0, 0])) - 1000 for frame in frames]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
@@ -13,14 +12,10 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
 from depthsr_ros.base.depth import depth_dtype, from_metres, to_metres
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.files.calibration import read_calibration
-from depthsr_ros.files.depth_files import list_depth_files, read_depth
 from depthsr_ros.geometry.camera import Camera
-from depthsr_ros.messages.image_message import decode_image
 from depthsr_ros.nodes.runtime.messages import image_message, info_message
 from depthsr_ros.nodes.runtime.settings import ReplaySettings
-
-if TYPE_CHECKING:
-    from depthsr_ros.bags.reader import DepthBag
+from depthsr_ros.recordings.recording import RecordedFrame, Recording
 
 _CACHE_BYTES = 256 << 20
 # Rendering is slower than the camera, so one period of its motion is rendered ahead.
@@ -50,28 +45,32 @@ class SimulatedSource:
 
 
 class FileSource:
-    def __init__(self, settings: ReplaySettings) -> None:
-        path = Path(settings.source).expanduser()
-        self._settings = settings
-        if not path.exists():
-            raise ValueError(f"{path} does not exist")
-        self._paths = list_depth_files(path) if path.is_dir() else [path]
+    """A file that cannot be read is left out, and `warn` is told once."""
+
+    def __init__(self, recording: Recording, settings: ReplaySettings, warn: Callable[[str], object]) -> None:
+        self._recording, self._settings, self._warn = recording, settings, warn
         self._camera = read_calibration(settings.calibration) if settings.calibration else None
-        self._cache: dict[Path, Shot] = {}
+        self._cache: dict[str, Shot | None] = {}
         self._cached_bytes = 0
-        self._shot(self._paths[0])  # A wrong path stops start-up.
 
     def shots(self) -> Iterator[Shot]:
-        return map(self._shot, self._paths)
+        return filter(None, map(self._shot, self._recording.frames()))
 
-    def _shot(self, path: Path) -> Shot:
-        if path in self._cache:
-            return self._cache[path]
-        image = _in_ros_units(read_depth(path), self._settings.unit_m, self._settings.encoding)
+    def _shot(self, frame: RecordedFrame) -> Shot | None:
+        if frame.name in self._cache:
+            return self._cache[frame.name]
+        try:
+            image = _in_ros_units(frame.read(), frame.unit_m, self._settings.encoding)
+        except FrameError as error:
+            if self._recording.frame_count == 1:
+                raise
+            self._warn(f"Skipped {error}")
+            self._cache[frame.name] = None
+            return None
         camera = self._camera or self._pinhole(image.width, image.height)
         shot = Shot(image, info_message(camera) if camera else None)
         if self._cached_bytes < _CACHE_BYTES:
-            self._cache[path] = shot
+            self._cache[frame.name] = shot
             self._cached_bytes += len(image.data)
         return shot
 
@@ -83,25 +82,28 @@ class FileSource:
 
 
 class BagSource:
-    """Frames go out as they were recorded, malformed ones too, unless the bag states a unit of its own."""
+    """Frames go out as they were recorded, malformed ones too, unless they count in a unit of their own."""
 
-    def __init__(self, bag: DepthBag) -> None:
-        self._bag = bag
-        self._first_info = bag.first_info()
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
 
     def shots(self) -> Iterator[Shot]:
-        for time_ns, recorded, latest_info in self._bag.frames():
-            image = self._image(recorded)
-            image.header.frame_id = recorded.header.frame_id
-            stamp = recorded.header.stamp
-            image.header.stamp.sec, image.header.stamp.nanosec = int(stamp.sec), int(stamp.nanosec)
-            info = latest_info or self._first_info
-            yield Shot(image, _ros2_info(info) if info else None, time_ns)
+        for frame in self._recording.frames():
+            if frame.message is None:
+                continue
+            image, header = self._image(frame), frame.message.header
+            image.header.frame_id = header.frame_id
+            image.header.stamp.sec, image.header.stamp.nanosec = (
+                int(header.stamp.sec),
+                int(header.stamp.nanosec),
+            )
+            yield Shot(image, _ros2_info(frame.info) if frame.info else None, frame.recorded_ns)
 
-    def _image(self, recorded: Any) -> Any:
-        if self._bag.unit_m:
+    def _image(self, frame: RecordedFrame) -> Any:
+        recorded = frame.message
+        if frame.unit_m:
             try:
-                return _in_ros_units(decode_image(recorded), self._bag.unit_m, "32FC1")
+                return _in_ros_units(frame.read(), frame.unit_m, "32FC1")
             except FrameError:
                 pass
         if hasattr(recorded, "format"):

@@ -27,7 +27,7 @@ class ReplaySettings(Group):
         choices=("auto", "16UC1", "32FC1"),
     )
     unit_m: float = setting(
-        0.0, "Files: metres per count; 0 means millimetres for integers and metres for floats.", (0, 1000)
+        0.0, "Metres per count; 0 means the bag's own, or else mm for integers and m for floats.", (0, 1000)
     )
     calibration: str = setting("", "Files: a camera calibration YAML file, instead of fx, fy, cx and cy.")
     fx: float = setting(0.0, "Files: focal length in pixels; 0 publishes no camera_info.", (0, 1e6))
