@@ -9,8 +9,8 @@ from typing import Any
 
 from depthsr_ros.bags.storage import Topic
 from depthsr_ros.base.errors import FrameError
-from depthsr_ros.messages.drafts import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from depthsr_ros.messages.contents import COLOUR, INFRARED, OTHER, content_of, telling_word
+from depthsr_ros.messages.drafts import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from depthsr_ros.messages.image_message import decode_image
 from depthsr_ros.messages.topics import camera_info_topic
 
