@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,12 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from depthsr_ros.benchmark.library import Bench, size_of
+from depthsr_ros.benchmark.bench import Bench
+from depthsr_ros.benchmark.frames import RATE_HZ, forth_and_back
 from depthsr_ros.benchmark.timing import Target, measured
 from depthsr_ros.evaluation.tables import Row, Table
 from depthsr_ros.files.depth_files import write_depth
 
-RECORDING_HZ = 30
 # "Flat" leaves room for the allocator's and the bag writer's own variation.
 FLAT_MEMORY = Target("≤", 1.1)
 TEN_TIMES = Target("≤", 12)
@@ -37,10 +38,12 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def run_depthsr(*arguments: Any) -> Cost:
+def run_depthsr(*arguments: Any, **variables: str) -> Cost:
     command = [sys.executable, "-c", _PEAK_KIB, sys.executable, "-c", _DEPTHSR, *map(str, arguments)]
     start = time.perf_counter()
-    child = subprocess.run(command, capture_output=True, text=True, check=False)
+    child = subprocess.run(
+        command, capture_output=True, text=True, check=False, env={**os.environ, **variables}
+    )
     if child.returncode:
         last_line = child.stderr.strip().rpartition("\n")[2]
         raise ChildProcessError(f"depthsr {arguments[0]} ended with status {child.returncode}: {last_line}")
@@ -48,19 +51,22 @@ def run_depthsr(*arguments: Any) -> Cost:
 
 
 def commands(bench: Bench) -> Iterator[Table]:
-    options = [text for name, value in bench.chosen.items() for text in (f"--{name}", value)]
+    options = ["--intrinsics", *bench.clip.intrinsics, *bench.options()]
 
     def cost(write: Any, name: str, count: int) -> Cost:
         with tempfile.TemporaryDirectory(prefix="depthsr-bench-") as scratch:
-            write(Path(scratch, name), itertools.islice(itertools.cycle(bench.frames), count))
+            write(
+                Path(scratch, name),
+                itertools.islice(itertools.cycle(forth_and_back(bench.clip.frames)), count),
+            )
             return run_depthsr("upscale", Path(scratch, name), Path(scratch, "out"), "--scale", 2, *options)
 
-    few = min(math.ceil(RECORDING_HZ * bench.seconds), 60)  # Capped, since the output fills a disk quickly.
+    few = min(math.ceil(RATE_HZ * bench.seconds), 60)  # Capped, since the output fills a disk quickly.
     cost(write_folder, "warm-up", 1)  # Compiles the kernels, if they are not cached.
     rows = []
-    for kind, write, speed in (("folder", write_folder, None), ("bag", write_bag, Target("≥", RECORDING_HZ))):
+    for kind, write, speed in (("folder", write_folder, None), ("bag", write_bag, Target("≥", 2 * RATE_HZ))):
         short, long = cost(write, kind, few), cost(write, kind, 10 * few)
-        work = f"a {kind} of {10 * few} frames, {size_of(bench.frames[0])} ×2"
+        work = f"a {kind} of {10 * few} frames, {bench.clip.size} ×2"
         rows += [
             measured(work, "frames a second", 10 * few / long.seconds, speed),
             measured(work, "peak MB", long.peak_mb),
@@ -105,7 +111,7 @@ def write_bag(path: Path, frames: Iterable[np.ndarray]) -> None:
     with Writer(path, version=8) as writer:
         topic = writer.add_connection("/camera/depth/image_rect_raw", IMAGE, typestore=store)
         for number, frame in enumerate(frames):
-            time_ns, (height, width) = 10**9 * number // RECORDING_HZ, frame.shape
+            time_ns, (height, width) = 10**9 * number // RATE_HZ, frame.shape
             stamp = types["builtin_interfaces/msg/Time"](*divmod(time_ns, 10**9))
             header = types["std_msgs/msg/Header"](stamp, "camera")
             image = types[IMAGE](header, height, width, "16UC1", 0, 2 * width, frame.view(np.uint8).ravel())

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import struct
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,148 +13,76 @@ import numpy as np
 
 from depthsr_ros.base.depth import to_metres
 from depthsr_ros.benchmark import frames as made
-from depthsr_ros.benchmark.peers import opencv_chain, realsense_filters
-from depthsr_ros.benchmark.timing import Job, Target, faster_than, measured, median_ms, relative_to
-from depthsr_ros.evaluation.baselines import INPAINTERS
+from depthsr_ros.benchmark.bench import SCALES, VGA, Bench, following
+from depthsr_ros.benchmark.timing import Job, Target, faster_than, median_ms, relative_to
 from depthsr_ros.evaluation.tables import Row, Table
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.messages.image_message import decode_image
-from depthsr_ros.settings import Settings
-from depthsr_ros.stream import Stream
-from depthsr_ros.upscaler import Upscaler
+from depthsr_ros.stream import Frame, Stream
 
-SCALES = (1, 2, 4)
-SIZES = ((160, 120), (320, 240), (640, 480), (848, 480), (1280, 720), (1920, 1080))
-# The speed targets hold for frames of this (height, width).
-TARGET_SHAPE = (480, 640)
+SIZES = ((160, 120), (320, 240), VGA, (848, 480), (1280, 720), (1920, 1080))
+TEN_TIMES_VGA = (2024, 1518)
 BARREL_DISTORTION = (-0.2, 0.05, 0.001, -0.001, 0.0)
-
-
-@dataclass(frozen=True)
-class Bench:
-    frames: Sequence[np.ndarray]
-    chosen: Mapping[str, Any]
-    """Settings by dotted name, for every row that does not set them itself."""
-    seconds: float
-    """How long each row is timed for, at least."""
-    training_patches: int
-
-    def job(self, frames: Sequence[np.ndarray] = (), note: str = "", **changes: Any) -> Job:
-        """The pipeline with `changes`, on `frames` or the bench's own."""
-        frames = frames or self.frames
-        upscale = Upscaler(**{**self.chosen, **changes})
-        return Job(f"{size_of(frames[0])} ×{upscale.settings.scale}{note and ', '}{note}", upscale, frames)
-
-    def fitted(self, width: int, height: int) -> list[np.ndarray]:
-        """A few of the frames, from all through the sequence, at another size."""
-        return [
-            made.fitted(frame, width, height) for frame in self.frames[:: math.ceil(len(self.frames) / 4)]
-        ]
-
-    def faster_by(self, ratio: float) -> Target | None:
-        return Target("≥", ratio) if self.frames[0].shape == TARGET_SHAPE else None
-
-
-def size_of(frame: np.ndarray) -> str:
-    return f"{frame.shape[1]}×{frame.shape[0]}"
-
-
-def peers(bench: Bench) -> Iterator[Table]:
-    def row(peer: Job, scale: int, ratio: float) -> Row:
-        return faster_than(peer, bench.job(scale=scale), bench.seconds, bench.faster_by(ratio))
-
-    rows = [row(opencv_chain(bench.frames, scale), scale, ratio) for scale, ratio in ((2, 6), (4, 3.5))]
-    try:
-        with realsense_filters(bench.frames) as filters:
-            rows += [row(filters, scale, ratio) for scale, ratio in ((1, 3), (2, 1.5))]
-    except ImportError as error:
-        rows.append({"peer": f"librealsense was not run; it needs pyrealsense2 and libusb: {error}"})
-    yield Table("Beside the peers", rows)
+# Enough for fusion to settle, and few enough that a pass over the largest frames stays short.
+_FEW_FRAMES = 8
 
 
 def stages(bench: Bench) -> Iterator[Table]:
     def column(scale: int) -> dict[str, float]:
-        job, calls = bench.job(scale=scale), []
-        upscale: Any = job.call
+        stream = Stream(bench.settings({"scale": scale}), intrinsics=bench.clip.intrinsics)
+        calls = []
 
-        def recorded(depth: np.ndarray) -> None:
-            upscale(depth)
-            calls.append(dict(upscale.stage_seconds))
+        def recorded(**shot: Any) -> Frame:
+            frame = stream(**shot)
+            calls.append(dict(stream.upscaler.stage_seconds))
+            return frame
 
-        whole, floor = median_ms(
-            [replace(job, call=recorded), _writing(upscale(job.inputs[0]).depth)], bench.seconds
-        )
+        job = following("", recorded, [{"depth": frame} for frame in bench.clip.frames])
+        whole, floor = median_ms([job, _writing(job.call(job.inputs[0]).depth)], bench.seconds)
         names = dict.fromkeys(name for call in calls for name in call)
         times = {name: 1000 * float(np.median([call.get(name, 0) for call in calls[1:]])) for name in names}
-        return {**times, "whole frame": whole, "writing the output once": floor}
+        rest = whole - sum(times.values())
+        return {**times, "the rest": rest, "whole frame": whole, "writing the output once": floor}
 
     columns = {f"×{scale}_ms": column(scale) for scale in SCALES}
     names = dict.fromkeys(name for times in reversed(columns.values()) for name in times)
     rows = [{"stage": name, **{key: times.get(name, "") for key, times in columns.items()}} for name in names]
-    yield Table(f"Stages at {size_of(bench.frames[0])}", rows)
-
-
-def threads(bench: Bench) -> Iterator[Table]:
-    rows = []
-    for scale in SCALES:
-        jobs = [bench.job(scale=scale, threads=count) for count in (1, 2)]
-        one, two = median_ms(jobs, bench.seconds)
-        rows.append(
-            {"work": jobs[0].name, "one_thread_ms": one, "two_threads_ms": two, "speed-up": one / two}
-        )
-    yield Table("Threads", rows)
+    yield Table(f"Stages at {bench.clip.size}", rows)
 
 
 def sizes(bench: Bench) -> Iterator[Table]:
     rows = []
     for size in SIZES:
-        frames = bench.fitted(*size)
-        times = median_ms([bench.job(frames, scale=scale) for scale in SCALES], bench.seconds)
-        rows.append(
-            {"input": size_of(frames[0]), **{f"×{s}_ms": t for s, t in zip(SCALES, times, strict=True)}}
-        )
+        clip = bench.clip.first(_FEW_FRAMES).resized(*size)
+        times = median_ms([bench.job(clip, scale=scale) for scale in SCALES], bench.seconds)
+        rows.append({"input": clip.size, **{f"×{s}_ms": t for s, t in zip(SCALES, times, strict=True)}})
     yield Table("Sizes", rows)
 
 
 def cases(bench: Bench) -> Iterator[Table]:
-    frames = bench.fitted(*TARGET_SHAPE[::-1])
-    ordinary = bench.job(frames)
+    clip = bench.clip.first(_FEW_FRAMES).resized(*VGA)
+    ordinary = bench.job(clip)
     others = [
-        (bench.job([to_metres(frame) for frame in frames], "float32"), None),
-        (bench.job(frames, scale=3), None),
-        (bench.job(frames, "soft edges", edges="soft"), None),
-        (bench.job(frames, "sparse", method="sparse"), None),
-        (bench.job([made.hole_ridden(frame) for frame in frames], "30% more holes"), None),
-        (bench.job([made.edges_everywhere(TARGET_SHAPE)], "edges everywhere"), Target("≤", 5)),
-        (bench.job([np.tile(frame, (2, 5)) for frame in frames], "ten times the pixels"), Target("≤", 12)),
+        (bench.job(clip, "one thread", threads=1), None),
+        (bench.job(replace(clip, frames=[to_metres(frame) for frame in clip.frames]), "float32"), None),
+        (bench.job(clip, "sparse", method="sparse"), None),
+        (bench.job(made.hole_ridden(clip), "30% more holes"), None),
+        (bench.job(made.edges_everywhere(clip), "edges everywhere"), Target("≤", 4)),
+        (bench.job(made.specks_everywhere(clip), "specks everywhere"), Target("≤", 4)),
+        (bench.job(clip.resized(*TEN_TIMES_VGA), "ten times the pixels"), Target("≤", 12)),
     ]
     rows = [relative_to(ordinary, job, bench.seconds, target) for job, target in others]
     yield Table("Harder frames and other settings", rows)
 
 
-def sparse(bench: Bench) -> Iterator[Table]:
-    from depthsr_ros.evaluation.literal import upscale_literally
-
-    frames = bench.fitted(200, 200)[:1]
-    job = bench.job(frames, "sparse", scale=4, method="sparse")
-    dictionary = job.call.dictionary  # type: ignore[attr-defined]
-    dense = INPAINTERS["Navier-Stokes"](to_metres(frames[0]))
-    literal = Job(
-        "the paper's algorithm in NumPy", lambda depth: upscale_literally(depth, dictionary), [dense]
-    )
-    yield Table("Sparse coding", [faster_than(literal, job, bench.seconds, Target("≥", 100))])
-    rate_hz = 1000 / median_ms([job], bench.seconds)[0]
-    yield Table("Sparse coding's rate", [measured(job.name, "Hz", rate_hz, Target("≥", 30))])
-
-
 def clouds(bench: Bench) -> Iterator[Table]:
-    height, width = bench.frames[0].shape
-    pinhole = Camera.pinhole(width, height, 0.9 * width, 0.9 * width, width / 2, height / 2)
+    depth = bench.clip.frames[0]
+    pinhole = Camera.pinhole(*depth.shape[::-1], *bench.clip.intrinsics)
     distorted = replace(pinhole, distortion_model="plumb_bob", d=BARREL_DISTORTION)
 
     def row(scale: int, lens: str, camera: Camera) -> Row:
-        settings = Settings().updated({**bench.chosen, "scale": scale, "input.rectification": "raw"})
-        frame = Stream(settings, intrinsics=camera)(bench.frames[0])
+        settings = bench.settings({"scale": scale, "input.rectification": "raw"})
+        frame = Stream(settings, intrinsics=camera)(depth)
         points = np.asarray(frame.cloud())
         job = Job(f"{points.size / 3e6:.2g} M points, {lens}", frame.cloud, [lambda shape, dtype: points])
         return relative_to(_writing(points), job, bench.seconds, Target("≤", 2))
@@ -168,10 +95,10 @@ def decoding(bench: Bench) -> Iterator[Table]:
     def job(codec: str, payloads: Sequence[bytes]) -> Job:
         header, name = struct.pack("<iff", 0, 0, 0), f"16UC1; compressedDepth {codec}"
         messages = [SimpleNamespace(format=name, data=header + payload) for payload in payloads]
-        return Job(f"{size_of(bench.frames[0])} {codec.upper()}", decode_image, messages)
+        return Job(f"{bench.clip.size} {codec.upper()}", decode_image, messages)
 
-    png = job("png", [cv2.imencode(".png", frame)[1].tobytes() for frame in bench.frames])
-    rvl = job("rvl", [made.encode_rvl(frame) for frame in bench.frames])
+    png = job("png", [cv2.imencode(".png", frame)[1].tobytes() for frame in bench.clip.frames])
+    rvl = job("rvl", [made.encode_rvl(frame) for frame in bench.clip.frames])
     yield Table("Decoding compressedDepth", [faster_than(png, rvl, bench.seconds)])
 
 

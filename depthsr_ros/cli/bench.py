@@ -13,8 +13,9 @@ import cv2
 import numba
 import numpy as np
 
-from depthsr_ros.benchmark import commands, library
-from depthsr_ros.benchmark.frames import read_frames, simulated_frames
+from depthsr_ros.benchmark import commands, library, widths
+from depthsr_ros.benchmark.bench import Bench
+from depthsr_ros.benchmark.frames import Clip, read_clip, simulated_clip
 from depthsr_ros.cli import bench_live
 from depthsr_ros.cli.options import read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
@@ -24,19 +25,22 @@ from depthsr_ros.settings import Settings
 from depthsr_ros.training.settings import LearningSettings
 
 USUAL_SECTIONS = {
-    "peers": library.peers,
+    "widths": widths.widths,
     "stages": library.stages,
-    "threads": library.threads,
     "sizes": library.sizes,
     "cases": library.cases,
-    "sparse": library.sparse,
     "clouds": library.clouds,
     "decoding": library.decoding,
     "commands": commands.commands,
     "live": bench_live.live,
 }
-SLOW_SECTIONS = {"cold-start": bench_live.cold_start, "soak": bench_live.soak, "training": commands.training}
-SECTIONS = {**USUAL_SECTIONS, **SLOW_SECTIONS}
+OTHER_SECTIONS = {
+    "peers": widths.peers,
+    "cold-start": bench_live.cold_start,
+    "soak": bench_live.soak,
+    "training": commands.training,
+}
+SECTIONS = {**USUAL_SECTIONS, **OTHER_SECTIONS}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,10 +48,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("frames", nargs="?", type=Path, help="A bag, a depth file or a folder. Default: a simulated camera.")
     add("--topic", default="", help="The bag's depth topic, if it has several.")
     add(
+        "--intrinsics",
+        nargs=4,
+        type=float,
+        metavar=("FX", "FY", "CX", "CY"),
+        help="The frames' pinhole calibration in pixels. Default: a Kinect's field of view.",
+    )
+    add(
         "--section",
         choices=SECTIONS,
         action="append",
-        help=f"Run only this one; may be repeated. Default: all but {', '.join(SLOW_SECTIONS)}.",
+        help=f"Run only this one; may be repeated. Default: all but {', '.join(OTHER_SECTIONS)}.",
     )
     add(
         "--seconds",
@@ -70,37 +81,38 @@ def run(arguments: argparse.Namespace) -> None:
     settings = read_settings(arguments, Settings())
     if not 0 < arguments.seconds <= 60:
         raise ValueError(f"--seconds must be above 0 and at most 60, not {arguments.seconds:g}")
-    frames = _recorded_frames(arguments, settings) if arguments.frames else simulated_frames()
+    clip = _recorded_clip(arguments, settings) if arguments.frames else simulated_clip()
     chosen = given_settings(settings, arguments)
     chosen.pop("input.unit_m", None)  # The frames are millimetres by now.
-    bench = library.Bench(frames, chosen, arguments.seconds, arguments.patches)
+    bench = Bench(clip, chosen, arguments.seconds, arguments.patches)
 
     def tables() -> Iterator[Table]:
-        yield Table("Conditions", [_conditions(frames, settings.threads)])
+        yield Table("Conditions", [_conditions(clip, settings.threads)])
         for name in dict.fromkeys(arguments.section or USUAL_SECTIONS):
             yield from SECTIONS[name](bench)
 
     report(tables(), arguments, settings.threads, settings=chosen)
 
 
-def _recorded_frames(arguments: argparse.Namespace, settings: Settings) -> list[np.ndarray]:
+def _recorded_clip(arguments: argparse.Namespace, settings: Settings) -> Clip:
     with open_recording(arguments.frames, topic=arguments.topic, unit_m=settings.input.unit_m) as recording:
-        frames = read_frames(recording)
+        clip = read_clip(recording, arguments.intrinsics)
     for sentence in recording.passed_over:
         print(sentence, file=sys.stderr)
-    return frames
+    return clip
 
 
-def _conditions(frames: list[np.ndarray], threads: int) -> dict[str, object]:
+def _conditions(clip: Clip, threads: int) -> dict[str, object]:
     cpu_info = Path("/proc/cpuinfo")
     lines = cpu_info.read_text(encoding="utf-8").splitlines() if cpu_info.exists() else []
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return {
         "processor": next(models, platform.machine()),
+        "vectors": widths.width_in_force().name,
         "cores": os.cpu_count(),
         "threads": threads,
-        "frames": f"{len(frames)} of {library.size_of(frames[0])}",
-        "holes_percent": 100 * float(np.mean([np.mean(frame == 0) for frame in frames])),
+        "frames": f"{len(clip.frames)} of {clip.size}",
+        "holes_percent": 100 * float(np.mean([np.mean(frame == 0) for frame in clip.frames])),
         "versions": f"Python {platform.python_version()}, NumPy {np.__version__}, "
         f"numba {numba.__version__}, OpenCV {cv2.__version__}",
     }

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from depthsr_ros.benchmark.bench import Bench
 from depthsr_ros.benchmark.commands import FLAT_MEMORY, write_folder
-from depthsr_ros.benchmark.frames import fitted
-from depthsr_ros.benchmark.library import Bench
+from depthsr_ros.benchmark.frames import forth_and_back
 from depthsr_ros.benchmark.timing import Target, measured
 from depthsr_ros.evaluation.tables import Table
 from depthsr_ros.nodes.harness.live_benchmark import LiveMeasurement, measure_live
@@ -72,5 +72,5 @@ def _measure(bench: Bench, changes: dict[str, Any], **options: Any) -> LiveMeasu
     Stream(settings)  # Fills the kernel cache that the node reads.
     with tempfile.TemporaryDirectory(prefix="depthsr-bench-") as scratch:
         folder = Path(scratch, "frames")
-        write_folder(folder, (fitted(frame, 640, 480) for frame in bench.frames))
+        write_folder(folder, forth_and_back(bench.clip.resized(640, 480).frames))
         return measure_live(settings, source=folder, rate_hz=RATE_HZ, **options)

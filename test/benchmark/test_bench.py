@@ -1,14 +1,17 @@
 """That the benchmarks do the work they name. No test here judges a time."""
 
 import json
+import platform
 import struct
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+from llvmlite import binding
 
-from depthsr_ros.benchmark import commands, frames, peers, timing
+from depthsr_ros.benchmark import commands, frames, peers, timing, widths
+from depthsr_ros.benchmark.bench import following
 from depthsr_ros.cli import bench_live
 from depthsr_ros.cli.main import main
 from depthsr_ros.messages.rvl import decode_rvl
@@ -60,40 +63,67 @@ def test_rvl_encoding_by_hand():
     assert encoded == struct.pack("<II", 4, 1) + bytes.fromhex("21F38A1200000000")
 
 
+def clip_of(*depths):
+    return frames.Clip(depths, (60.0, 60.0, 31.5, 23.5))
+
+
 @pytest.mark.parametrize("size", [(16, 12), (20, 20), (200, 30), (160, 120)])
-def test_fitting_invents_no_depth(size):
-    fitted = frames.fitted(wall_with_a_hole(), *size)
-    assert fitted.shape == size[::-1] and set(fitted.ravel()) <= {0, 2000}
+def test_a_resized_clip_shows_the_same_plane(size):
+    def rays(clip):
+        fx, fy, cx, cy = clip.intrinsics
+        rows, columns = np.indices(clip.frames[0].shape)
+        return 0.3 * (columns - cx) / fx + 0.2 * (rows - cy) / fy + 1
+
+    clip = clip_of(np.rint(2000 / rays(clip_of(wall_with_a_hole()))).astype(np.uint16))
+    resized = clip.resized(*size)
+    assert resized.frames[0].shape == size[::-1]
+    assert resized.frames[0] * rays(resized) == pytest.approx(2000, rel=0.015)
 
 
-def test_the_opencv_chain_fills_and_upscales():
-    job = peers.opencv_chain([wall_with_a_hole()], 2)
-    output = job.call(job.inputs[0])
-    assert output.dtype == np.uint16 and output == pytest.approx(np.full((96, 128), 2000), abs=2)
+def test_a_clip_is_played_forth_and_back_with_stamps_that_advance():
+    job = following("", lambda stamp_s, depth: (stamp_s, depth), [{"depth": number} for number in range(4)])
+    stamps_s, order = zip(*(job.call(shot) for shot in [*job.inputs, *job.inputs]), strict=True)
+    assert order == (0, 1, 2, 3, 2, 1) * 2
+    assert np.diff(stamps_s) == pytest.approx(1 / 30)
 
 
-def test_librealsense_fills_the_frames_it_is_given():
+def test_librealsense_filters_the_frames_it_is_given():
     try:
         import pyrealsense2  # noqa: F401
     except ImportError:  # Also when it is installed and libusb is not, which importorskip takes for a fault.
         pytest.skip("needs pyrealsense2")
-    with peers.realsense_filters([wall_with_a_hole() // (1 + number) for number in range(20)]) as job:
-        for number in (0, 19):
-            assert (np.asarray(job.call(job.inputs[number]).get_data()) == 2000 // (1 + number)).all()
+    wall = wall_with_a_hole()
+    with peers.realsense_filters(clip_of(wall, wall + 10 * (wall > 0).astype(np.uint16), wall // 2)) as job:
+        first, blended, moved = (np.array(job.call(frame).get_data()) for frame in job.inputs[:3])
+    assert (first == 2000).all() and (moved[:10] == 1000).all()
+    assert 2000 < blended[0, 0] < 2010  # Only the temporal filter does that.
+
+
+def test_each_width_is_timed_in_a_process_that_compiles_for_it(bench, monkeypatch):
+    if platform.machine() != "x86_64":
+        pytest.skip("needs x86")
+    # numba's default for this process, so that no kernel is compiled anew.
+    host = widths.Width("host", "sse2", binding.get_host_cpu_name(), {})
+    monkeypatch.setattr(widths, "WIDTHS", (host, host._replace(feature="absent")))
+    asked = []
+
+    def run_depthsr(*arguments, **variables):
+        asked.append(variables)
+        commands.run_depthsr(*arguments)
+
+    monkeypatch.setattr(widths, "run_depthsr", run_depthsr)
+    rows = bench("--section", "widths")
+    assert asked == [{"NUMBA_CPU_NAME": host.cpu_name, "NUMBA_CPU_FEATURES": ""}]
+    assert [row["work"] for row in rows] == ["64×48 ×1", "64×48 ×2", "64×48 ×4"]
+    assert all(row["time_ms"] > 0 and "met" not in row for row in rows)
 
 
 @pytest.mark.parametrize(
     ("section", "figure", "row_count"),
-    [("threads", "speed-up", 3), ("clouds", "times_as_long", 4), ("decoding", "times_faster", 1)],
+    [("clouds", "times_as_long", 4), ("decoding", "times_faster", 1)],
 )
 def test_a_section_gives_its_rows(bench, section, figure, row_count):
     assert [row[figure] > 0 for row in bench("--section", section)] == [True] * row_count
-
-
-def test_targets_are_not_judged_on_frames_of_another_size(bench):
-    rows = bench("--section", "peers")
-    assert [row["work"] for row in rows[:2]] == ["64×48 ×2", "64×48 ×4"]
-    assert not any("met" in row for row in rows)
 
 
 def test_the_command_converts_the_bag_that_is_made_for_it(tmp_path):
