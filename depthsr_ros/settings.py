@@ -86,3 +86,17 @@ class Settings(Group):
     shock: ShockSettings = ShockSettings()
     input: InputSettings = InputSettings()
     cloud: CloudSettings = CloudSettings()
+
+
+@dataclass(frozen=True)
+class CompressedSettings(Group):
+    max_rate_hz: float = setting(
+        8.0, "Compress at most this many frames a second for remote viewers; 0 means all.", (0, 1000)
+    )
+
+
+@dataclass(frozen=True)
+class NodeSettings(Settings):
+    """With those that only the live node has."""
+
+    compressed: CompressedSettings = CompressedSettings()

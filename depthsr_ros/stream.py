@@ -16,9 +16,10 @@ from depthsr_ros.base.mask import FILLED
 from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.files.calibration import read_calibration
 from depthsr_ros.geometry import cloud, lens
+from depthsr_ros.geometry.calibrations import Calibrations
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.points import Allocate
-from depthsr_ros.geometry.view import Calibrations, View
+from depthsr_ros.geometry.view import View
 from depthsr_ros.messages import rvl
 from depthsr_ros.messages.topics import is_rectified
 from depthsr_ros.settings import Settings
@@ -36,7 +37,7 @@ class Frame:
     stamp_s: float
     frame_id: str
     camera_problem: str
-    """Why there is no camera and no cloud; empty when there are."""
+    """Why there is no camera and no cloud, or why the calibration may be out of date; else empty."""
     notices: list[str]
     """For the log. A stream gives each once."""
     _view: View | None
@@ -127,7 +128,8 @@ class Stream:
         unit_m = unit_of(dtype, self.settings.input.unit_m)
 
         try:
-            view, problem = self._view_for(depth.shape), ""
+            calibration, _, problem = self._calibrations.fitting(width, height, frame_id)
+            view = self._view_for(calibration, depth.shape)
         except ValueError as error:
             view, problem = None, str(error)
         z = depth
@@ -150,8 +152,7 @@ class Stream:
         """Forget earlier frames. The calibration stays."""
         self._rate_limit = RateLimit(self.settings.cloud.max_rate_hz)
 
-    def _view_for(self, shape: tuple[int, ...]) -> View:
-        calibration = self._calibrations.fitting(shape[1], shape[0])
+    def _view_for(self, calibration: Camera, shape: tuple[int, ...]) -> View:
         if self._view is None or (self._view.calibration, self._view.shape) != (calibration, shape):
             self._view = View(calibration, shape, self.rectified, self.settings, self.upscaler.workers)
         return self._view

@@ -4,14 +4,14 @@ import time
 
 import numpy as np
 import pytest
-from support.camera_messages import AZURE_D, AZURE_K, image, info, opencv_rays
+from support.camera_messages import AZURE_D, AZURE_K, header, image, info, opencv_rays
 
 from depthsr_ros import Stream, Upscaler
 from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, FrameError
 from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.geometry import cloud
-from depthsr_ros.geometry.view import Calibrations
+from depthsr_ros.geometry.calibrations import Calibrations
 from depthsr_ros.messages.image_message import decode_image
 from depthsr_ros.messages.topics import camera_info_topic, is_rectified
 
@@ -144,6 +144,23 @@ def test_the_latest_info_that_fits_is_used_as_sizes_change():
     for shape, fx in [(SHAPE, 70), ((7, 31), 20), (SHAPE, 70)]:
         frame = stream(np.full(shape, 1000, np.uint16))
         assert frame.camera.k[0] == fx and frame.cloud().shape == (*shape, 3)
+
+
+def test_the_info_of_the_image_s_frame_beats_a_newer_one_of_another():
+    infos = Calibrations()
+    stream = stream_of(info(64, 48, 70, 70, 32, 24, header=header(0, "/depth")), infos=infos, scale=1)
+    infos.add_info(info(64, 48, 90, 90, 32, 24, header=header(0, "colour")))
+    infos.add_info(info(64, 48, 0, 0, 0, 0, header=header(0, "infrared")))
+    frames = {name: stream(WALL, frame_id=name) for name in ("depth", "colour", "unknown")}
+    assert [frame.camera.k[0] for frame in frames.values()] == [70, 90, 90]
+    assert not frames["depth"].camera_problem
+
+
+def test_a_newer_info_that_scales_beats_an_old_one_of_the_exact_size():
+    infos = Calibrations()
+    stream = stream_of(infos=infos, scale=1)
+    infos.add_info(info(128, 96, 160, 160, 63.5, 47.5))
+    assert stream(WALL).camera.k[0] == 80
 
 
 def test_a_calibration_file_replaces_camera_info(tmp_path):

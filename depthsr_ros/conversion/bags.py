@@ -98,6 +98,8 @@ class _Deriver:
             )
         elif not frame.camera:
             self._frames.report_uncalibrated(frame.camera_problem)
+        elif frame.camera_problem:
+            self._frames.report_once(frame.camera_problem)
         messages = {
             name: bag_message(self._bag.codec, draft, header=image.header)
             for name in self._names

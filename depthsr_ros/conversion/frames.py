@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.job import Job, Tally
-from depthsr_ros.geometry.view import Calibrations
+from depthsr_ros.geometry.calibrations import Calibrations
 from depthsr_ros.stream import Frame, Stream
 
 
@@ -23,7 +23,7 @@ class FrameProcessor:
         self._job = job
         self.infos = Calibrations()
         self._stream = Stream(job.settings, intrinsics=job.intrinsics, infos=self.infos, topic=topic)
-        self._problem_reported = False
+        self._reported: set[str] = set()
         # disable=None shows the bar on a terminal only.
         self._progress = tqdm(total=frame_count, unit="frame", leave=False, disable=None)
 
@@ -54,9 +54,13 @@ class FrameProcessor:
         return frame
 
     def report_uncalibrated(self, problem: str) -> None:
-        if not self._problem_reported:
-            self._notify(f"no camera_info or cloud is written without a calibration: {problem}")
-        self._problem_reported = True
+        self.report_once(f"no camera_info or cloud is written without a calibration: {problem}", "no camera")
+
+    def report_once(self, text: str, topic: str = "") -> None:
+        """Print `text`, unless it or another text on this topic has been printed."""
+        if (topic or text) not in self._reported:
+            self._reported.add(topic or text)
+            self._notify(text)
 
     def _notify(self, text: str) -> None:
         self._progress.write(f"note: {text}", file=sys.stderr)

@@ -8,7 +8,7 @@ from pathlib import Path
 from depthsr_ros.files.parameter_file import BUILT_IN_PARAMETERS, read_parameters
 from depthsr_ros.settings import Settings
 
-_LIVE_ONLY = (*BUILT_IN_PARAMETERS, "image_transport")
+_LIVE_ONLY = (*BUILT_IN_PARAMETERS, "image_transport", "compressed")
 
 
 def settings_from_files(paths: Iterable[Path], node: str) -> Settings:

@@ -9,6 +9,7 @@ import numpy as np
 
 from depthsr_ros.base.depth import has_depth
 from depthsr_ros.evaluation.metrics import flying_pixels
+from depthsr_ros.messages.preview import colourise, depth_range
 
 PANEL_WIDTH_PX = 640
 CROP_ZOOM = 5
@@ -16,23 +17,6 @@ FULL_ERROR_SHARE = 0.03
 WHITE, RED, BACKGROUND = (255, 255, 255), (60, 60, 255), (32, 32, 32)
 
 Window = tuple[slice, slice]
-
-
-def colourise(depth: np.ndarray, near: float, far: float) -> np.ndarray:
-    """Red at `near` to blue at `far`, in `depth`'s own unit; black where there is no depth."""
-    valid = has_depth(depth)
-    nearness = (far - np.where(valid, depth, far).astype(np.float32)) / max(far - near, 1e-9)
-    # Turbo's ends are nearly black, which is kept for holes.
-    picture = cv2.applyColorMap((20 + 220 * nearness.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_TURBO)
-    picture[~valid] = 0
-    return picture
-
-
-def depth_range(depth: np.ndarray) -> tuple[float, float]:
-    """`near` and `far` for `colourise`, which a few outliers do not move."""
-    values = depth[has_depth(depth)]
-    near, far = np.percentile(values, (1, 99)) if values.size else (0, 1)
-    return float(near), float(far)
 
 
 def before_after(input_depth: np.ndarray, output_depth: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.points import POINT_FIELDS
-from depthsr_ros.messages.image_message import encoding_of
+from depthsr_ros.messages.encodings import encoding_of
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"

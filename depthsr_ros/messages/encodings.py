@@ -17,3 +17,8 @@ def depth_dtype(encoding: str) -> np.dtype:
             UNSUPPORTED, f"the image is {encoding[:40]!r}, but depth is {', '.join(DEPTH_ENCODINGS)}"
         )
     return DEPTH_ENCODINGS[encoding]
+
+
+def encoding_of(pixels: np.ndarray) -> str:
+    """The encoding that depth or a mask is published in."""
+    return {1: "mono8", 2: "16UC1", 4: "32FC1"}[pixels.itemsize]

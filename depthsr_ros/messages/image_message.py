@@ -39,10 +39,5 @@ def view_pixels(message: Any, dtype: np.dtype, channels: int = 1) -> np.ndarray:
     return pixels.view(dtype) if stored.isnative and pixels.flags.aligned else pixels.astype(dtype)
 
 
-def encoding_of(pixels: np.ndarray) -> str:
-    """The encoding that depth or a mask is published in."""
-    return {1: "mono8", 2: "16UC1", 4: "32FC1"}[pixels.itemsize]
-
-
 def stamp_seconds(message: Any) -> float:
     return message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec

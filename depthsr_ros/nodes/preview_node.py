@@ -6,15 +6,12 @@ import sys
 from collections import deque
 from typing import Any
 
-import cv2
-import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
-from depthsr_ros.base.depth import has_depth, unit_of
 from depthsr_ros.base.rate_limit import RateLimit
-from depthsr_ros.evaluation.figures import colourise, depth_range
 from depthsr_ros.messages.image_message import decode_image, stamp_seconds
+from depthsr_ros.messages.preview import side_by_side
 from depthsr_ros.nodes.runtime.camera_input import subscribe_to_depth
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings
@@ -23,29 +20,6 @@ from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
 
 _INPUTS_REMEMBERED = 10
-_SAMPLES_PER_SIDE = 64
-
-
-def side_by_side(before: np.ndarray, after: np.ndarray, settings: PreviewSettings) -> np.ndarray:
-    """BGR. `after` is in millimetres or metres; `before` may be in any unit, and gets the same colours."""
-    fitted = depth_range(_sample(after))
-    per_metre = 1 / unit_of(after.dtype)
-    near, far = (settings.near_m * per_metre, settings.far_m * per_metre) if settings.far_m else fitted
-    gain = _median(before) / _median(after)
-    left = colourise(before, near * gain, far * gain)
-    left = cv2.resize(left, after.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    return np.hstack([left, colourise(after, near, far)])
-
-
-def _sample(depth: np.ndarray) -> np.ndarray:
-    rows, columns = (np.linspace(0, side - 1, _SAMPLES_PER_SIDE).round().astype(int) for side in depth.shape)
-    return depth[np.ix_(rows, columns)]
-
-
-def _median(depth: np.ndarray) -> float:
-    sample = _sample(depth)
-    valid = sample[has_depth(sample)]
-    return float(np.median(valid)) if valid.size else 1.0
 
 
 class Preview:
@@ -68,9 +42,8 @@ class Preview:
                 continue
             try:
                 # cv_bridge reads the upscaler's packed rows, but not all that cameras send.
-                picture = side_by_side(
-                    decode_image(before), self._bridge.imgmsg_to_cv2(after), self._settings
-                )
+                depths = decode_image(before), self._bridge.imgmsg_to_cv2(after)
+                picture = side_by_side(*depths, self._settings.near_m, self._settings.far_m)
             except Exception as error:  # cv_bridge raises several kinds.
                 self._node.get_logger().warning(f"Skipped a frame: {error}", throttle_duration_sec=5.0)
                 continue

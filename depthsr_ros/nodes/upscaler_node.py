@@ -13,18 +13,20 @@ from threadpoolctl import ThreadpoolController
 
 from depthsr_ros.base.errors import UNCALIBRATED, FrameError
 from depthsr_ros.base.interrupts import was_interrupt
-from depthsr_ros.geometry.view import Calibrations
+from depthsr_ros.base.rate_limit import RateLimit
+from depthsr_ros.geometry.calibrations import Calibrations
 from depthsr_ros.messages.image_message import decode_image, stamp_seconds
 from depthsr_ros.messages.outputs import OUTPUTS
 from depthsr_ros.nodes.runtime.camera_input import info_name, subscribe_to_depth, subscribe_to_info
+from depthsr_ros.nodes.runtime.compressed_outputs import CompressedOutputs
 from depthsr_ros.nodes.runtime.diagnostics import Diagnostics
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.outputs import Outputs
-from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings
+from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings, qos_overrides
 from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
-from depthsr_ros.settings import Settings
-from depthsr_ros.stream import Stream
+from depthsr_ros.settings import NodeSettings
+from depthsr_ros.stream import Frame, Stream
 
 
 class LiveUpscaler:
@@ -33,12 +35,13 @@ class LiveUpscaler:
         self._info_topic = node.resolve_topic_name(info_name(node, self._topic))
         self._newest: Mailbox[tuple[Any, float]] = Mailbox()
         self._infos = Calibrations()
-        settings = declare_settings(node, Settings(), changeable=True)
+        settings = declare_settings(node, NodeSettings(), changeable=True)
+        with qos_overrides(node):
+            self._outputs, self.compressed = Outputs(node), CompressedOutputs(node)
         self._configure(settings)
         follow_settings(node, settings, self._configure)
 
-        self._outputs = Outputs(node)
-        if looped := self._outputs.topics & {self._topic, self._info_topic}:
+        if looped := (self._outputs.topics | self.compressed.topics) & {self._topic, self._info_topic}:
             raise ValueError(f"{min(looped)} is both an input and an output; rename the node or the topic")
         self._diagnostics = Diagnostics(node)
         subscribe_to_info(node, self._topic, self._infos.add_info)
@@ -62,11 +65,11 @@ class LiveUpscaler:
         """Found once, after the first stream has loaded BLAS and before any other thread loads a library."""
         return ThreadpoolController()
 
-    def _configure(self, settings: Settings) -> None:
+    def _configure(self, settings: NodeSettings) -> None:
         """Build a new stream beside the one in use, and swap it in between two frames."""
         stream = Stream(settings, infos=self._infos, topic=self._topic)
         self._thread_pools.limit(limits=settings.threads)
-        self._stream = stream
+        self._stream, self._compressed_rate = stream, RateLimit(settings.compressed.max_rate_hz)
 
     def _on_image(self, message: Any) -> None:
         self._diagnostics.received(message.header.frame_id)
@@ -75,38 +78,49 @@ class LiveUpscaler:
 
     def _process(self, message: Any, arrival_s: float) -> None:
         stream, header, stamp_s = self._stream, message.header, stamp_seconds(message)
-        wanted = self._outputs.subscribed()
-        if not wanted:
+        wanted, compressed = self._outputs.subscribed(), self.compressed.subscribed()
+        if not wanted and not compressed:
             return self._diagnostics.skipped("no subscriber", "idle: no output has a subscriber")
-        if wanted == {"points"} and not stream.cloud_is_due(stamp_s):
+        if compressed and not self._compressed_rate.admits(stamp_s):
+            compressed = set()
+        if not compressed and not wanted:
+            return self._diagnostics.skipped("compressed rate limit")
+        if not compressed and wanted == {"points"} and not stream.cloud_is_due(stamp_s):
             return self._diagnostics.skipped("cloud rate limit")
 
-        allocate = self._outputs.allocate_depth
-        frame = stream(decode_image(message), stamp_s, frame_id=header.frame_id, allocate=allocate)
+        depth = decode_image(message)
+        frame = stream(depth, stamp_s, frame_id=header.frame_id, allocate=self._outputs.allocate_depth)
         for notice in frame.notices:
             self._diagnostics.notice(f"{self._topic}: {notice}.")
-        problem = ""
+        sent, problem = self._publish(wanted, frame, header)
+        latency_s = time.monotonic() - arrival_s
+        if compressed:
+            self.compressed.publish_later(compressed, depth, frame.depth, header)
+        elif problem and not sent:
+            raise problem
+        self._diagnostics.published(latency_s, frame.filled_share, str(problem or ""))
+
+    def _publish(self, names: set[str], frame: Frame, header: Any) -> tuple[bool, FrameError | None]:
+        """Returns whether any of those outputs could be made, and what is amiss."""
+        problem = None
         if frame.camera is None:
-            problem = (
-                f"no cloud, for want of a usable camera_info on {self._info_topic}: {frame.camera_problem}"
-            )
-            wanted = {name for name in wanted if not OUTPUTS[name].needs_camera}
-            if not wanted:
-                raise FrameError(UNCALIBRATED, problem)
+            lack = f"no cloud, for want of a usable camera_info on {self._info_topic}: {frame.camera_problem}"
+            problem = FrameError(UNCALIBRATED, lack)
+            names = {name for name in names if not OUTPUTS[name].needs_camera}
+        elif frame.camera_problem:
+            problem = FrameError(UNCALIBRATED, f"on {self._info_topic}, {frame.camera_problem}")
         try:
-            self._outputs.publish(wanted, frame, header)
+            self._outputs.publish(names, frame, header)
         except FrameError as error:
-            if wanted == {"points"}:
-                raise
-            problem = f"no cloud: {error}"
-        self._diagnostics.published(time.monotonic() - arrival_s, frame.filled_share, problem)
+            return names != {"points"}, FrameError(error.cause, f"no cloud: {error}")
+        return bool(names), problem
 
 
 def _serve(node: Node) -> None:
     upscaler = LiveUpscaler(node)
     gc.freeze()  # A full collection of the compiler's objects would cost several frames.
     sys.setswitchinterval(0.001)  # So would waiting for the GIL while a parameter change loads kernels.
-    with spinning(node):
+    with spinning(node), upscaler.compressed:
         upscaler.run()
 
 

@@ -9,7 +9,8 @@ import pytest
 from support.camera_messages import compressed, depth_header, encoded, image, rvl
 
 from depthsr_ros.base.errors import MALFORMED, TOO_LARGE, UNSUPPORTED, FrameError
-from depthsr_ros.messages.image_message import decode_image, encoding_of
+from depthsr_ros.messages.encodings import encoding_of
+from depthsr_ros.messages.image_message import decode_image
 
 MILLIMETRES = np.arange(1000, 1000 + 7 * 35, 7, dtype=np.uint16).reshape(5, 7)
 MILLIMETRES[1, 2:5] = 0

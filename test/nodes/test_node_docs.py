@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from depthsr_ros import Settings
 from depthsr_ros.nodes.runtime.settings import PreviewSettings, ReplaySettings
+from depthsr_ros.settings import NodeSettings
 from depthsr_ros.training.trainer_settings import TrainerSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -25,7 +25,7 @@ def table(group):
     return "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize("group", [Settings, ReplaySettings, PreviewSettings, TrainerSettings])
+@pytest.mark.parametrize("group", [NodeSettings, ReplaySettings, PreviewSettings, TrainerSettings])
 def test_the_table_is_current(group):
     page = DOCS / ("training.md" if group is TrainerSettings else "node.md")
     text = page.read_text(encoding="utf-8")

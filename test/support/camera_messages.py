@@ -10,6 +10,11 @@ AZURE_K = (504.61, 504.73, 332.78, 348.83)
 AZURE_D = (0.54794, -0.02097, 0.00002, -0.00007, -0.00265, 0.88968, 0.08613, -0.01391)
 
 
+def header(stamp_s=0.0, frame_id=""):
+    stamp = SimpleNamespace(sec=int(stamp_s), nanosec=round(stamp_s % 1 * 1e9))
+    return SimpleNamespace(stamp=stamp, frame_id=frame_id)
+
+
 def image(depth, encoding=None, padding=0, big_endian=False, **overrides):
     rows = depth.astype(depth.dtype.newbyteorder(">" if big_endian else "<")).view(np.uint8)
     rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=0xAB)
@@ -18,6 +23,7 @@ def image(depth, encoding=None, padding=0, big_endian=False, **overrides):
         "width": depth.shape[1],
         "encoding": encoding or ("32FC1" if depth.dtype.kind == "f" else "16UC1"),
         "is_bigendian": big_endian,
+        "header": header(),
         "step": rows.shape[1],
         "data": rows.tobytes(),
     }
@@ -62,6 +68,7 @@ def info(width, height, fx, fy, cx, cy, d=(), model="plumb_bob", binning=0, roi=
     fields = {
         "width": width,
         "height": height,
+        "header": header(),
         "distortion_model": model,
         "d": list(d),
         "k": [fx, 0, cx, 0, fy, cy, 0, 0, 1],

@@ -5,23 +5,36 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from rclpy.exceptions import ParameterException
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
+from rclpy.publisher import Publisher
+from rclpy.qos import QoSPolicyKind, QoSProfile
+from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from depthsr_ros.messages.outputs import OUTPUTS
 from depthsr_ros.nodes.runtime.messages import allocate_in, message_type, ros_message
 from depthsr_ros.stream import Frame
 
-# Reliable suits both kinds of subscriber, and with so short a history a stalled one holds nobody up.
-_QOS = QoSProfile(depth=2)
+_OVERRIDABLE = QoSOverridingOptions(
+    (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY)
+)
+
+
+def create_output(node: Node, kind: str, topic: str) -> Publisher:
+    """A publisher that follows the `qos_overrides` parameters. ValueError for a bad one."""
+    # Reliable suits both kinds of subscriber, and with so short a history a stalled one holds nobody up.
+    qos = QoSProfile(depth=2)
+    try:
+        return node.create_publisher(message_type(kind), topic, qos, qos_overriding_options=_OVERRIDABLE)
+    except (RuntimeError, TypeError, ParameterException) as error:
+        raise ValueError(f"cannot publish {topic}; check its qos_overrides: {error}") from None
 
 
 class Outputs:
     def __init__(self, node: Node) -> None:
-        types = {name: message_type(output.kind) for name, output in OUTPUTS.items()}
-        self._publishers = {name: node.create_publisher(types[name], f"~/{name}", _QOS) for name in types}
-        self._messages = {name: kind() for name, kind in types.items()}
-        self.topics = {node.resolve_topic_name(f"~/{name}") for name in types}
+        self._publishers = {name: create_output(node, OUTPUTS[name].kind, f"~/{name}") for name in OUTPUTS}
+        self._messages = {name: message_type(output.kind)() for name, output in OUTPUTS.items()}
+        self.topics = {node.resolve_topic_name(f"~/{name}") for name in OUTPUTS}
         self.allocate_depth = partial(allocate_in, self._messages["image"])
         """For the stream, which then computes straight into the message."""
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
@@ -28,6 +29,19 @@ def declare_settings(node: Node, defaults: G, *, changeable: bool = False) -> G:
             node.undeclare_parameter(name)
         node.declare_parameter(name, value, _descriptor(declared[name], changeable), ignore_override=True)
     return settings
+
+
+@contextmanager
+def qos_overrides(node: Node) -> Iterator[None]:
+    """Create publishers inside. They declare their overrides, typed and read-only; the rest are warned of."""
+    given = [f"qos_overrides.{name}" for name in node.get_parameters_by_prefix("qos_overrides")]
+    given = [name for name in given if not node.describe_parameter(name).read_only]
+    for name in given:
+        node.undeclare_parameter(name)
+    yield
+    for name in given:
+        if not node.has_parameter(name):
+            node.get_logger().warning(f"Ignored a parameter: {name} names no output, or no policy of one")
 
 
 def follow_settings(node: Node, settings: G, apply: Callable[[G], None]) -> None:
