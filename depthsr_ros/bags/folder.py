@@ -87,6 +87,17 @@ class BagFolder:
         (target / METADATA_FILE).write_text(bag_metadata.dump(document), encoding="utf-8")
         return total
 
+    def stored_size(self, data: bytes | memoryview) -> int:
+        if self._mode != "none":
+            return len(zstandard.compress(data, _ZSTD_LEVEL))
+        with self._opened(self._files[0]) as storage:
+            return storage.stored_size(data)
+
+    def files(self) -> set[Path]:
+        # SQLite leaves these two beside any file that has been played.
+        beside = (file.with_name(file.name + end) for file in self._files for end in ("-wal", "-shm"))
+        return {self._path / METADATA_FILE, *self._files, *beside}
+
     def close(self) -> None:
         if self._scratch:
             self._scratch.cleanup()
@@ -136,9 +147,9 @@ class BagFolder:
 
     def _copy_other_files(self, target: Path) -> None:
         """Notes and calibration files that were kept with the recording."""
-        own = {METADATA_FILE, *(file.name + end for file in self._files for end in ("", "-wal", "-shm"))}
+        own = self.files()
         for entry in self._path.iterdir():
-            if entry.name in own:
+            if entry in own:
                 continue
             if entry.is_dir() and not entry.is_symlink():
                 shutil.copytree(entry, target / entry.name, symlinks=True, copy_function=shutil.copyfile)

@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Collection, Generator, Iterable, Iterator
 from pathlib import Path
 
+import lz4.frame
+import zstandard
 from mcap.reader import SeekingReader
 from mcap.records import Attachment, Channel, McapRecord, Message, Metadata, Schema
 from mcap.stream_reader import StreamReader
@@ -76,6 +78,14 @@ class McapFile:
             added = self._copy_records(writer, addition)
             writer.finish()
         return added
+
+    def stored_size(self, data: bytes | memoryview) -> int:
+        if "zstd" in self._compressions:
+            return len(zstandard.compress(data))
+        return len(lz4.frame.compress(data) if "lz4" in self._compressions else data)
+
+    def files(self) -> set[Path]:
+        return {self._path}
 
     def close(self) -> None:
         """Nothing stays open between reads."""

@@ -39,7 +39,7 @@ class DepthBag:
         self, path: str | os.PathLike[str], topic: str = "", info_topic: str = "", scratch: Path | None = None
     ) -> None:
         self.path = Path(path)
-        self.storage = _open(self.path, scratch)
+        self.storage = open_storage(self.path, scratch)
         try:
             self.codec = Codec(ros1=isinstance(self.storage, Ros1Bag))
             self.topics = self.storage.topics()
@@ -97,7 +97,7 @@ class DepthBag:
         return unit_m if unit_m > 0 and unit_m != 0.001 else 0.0
 
 
-def _open(path: Path, scratch: Path | None) -> Storage:
+def open_storage(path: Path, scratch: Path | None = None) -> Storage:
     if not path.exists():
         raise ValueError(f"{path} does not exist")
     if not is_bag(path):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import bz2
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +74,12 @@ class Ros1Bag:
                         added[name] += 1
         return added
 
+    def stored_size(self, data: bytes | memoryview) -> int:
+        return len(self._compression()[1](bytes(data)))
+
+    def files(self) -> set[Path]:
+        return {self._path}
+
     def close(self) -> None:
         self._reader.close()
 
@@ -81,14 +88,20 @@ class Ros1Bag:
             with reading(self._path):
                 yield from self._reader.messages(connections)
 
-    def _writer(self, target: Path) -> Writer:
-        writer = Writer(target)
+    def _compression(self) -> tuple[Writer.CompressionFormat | None, Callable[[bytes], bytes]]:
         in_use = {chunk.decompressor for chunk in self._reader.chunks.values()}
         if decompressors["lz4"] in in_use:
-            writer.set_compression(Writer.CompressionFormat.LZ4)
-            writer.compressor = _compress_for_roslz4
-        elif decompressors["bz2"] in in_use:
-            writer.set_compression(Writer.CompressionFormat.BZ2)
+            return Writer.CompressionFormat.LZ4, _compress_for_roslz4
+        return (
+            (Writer.CompressionFormat.BZ2, bz2.compress) if decompressors["bz2"] in in_use else (None, bytes)
+        )
+
+    def _writer(self, target: Path) -> Writer:
+        writer = Writer(target)
+        kind, compress = self._compression()
+        if kind is not None:
+            writer.set_compression(kind)
+            writer.compressor = compress
         return writer
 
     def _copy_connections(self, writer: Writer) -> dict[int, Connection]:

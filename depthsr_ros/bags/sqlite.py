@@ -65,6 +65,12 @@ class SqliteFile:
             raise OSError(f"cannot write the copy of {self._shown_as.name}: {error}") from error
         return added
 
+    def stored_size(self, data: bytes | memoryview) -> int:
+        return len(data)
+
+    def files(self) -> set[Path]:
+        return {self._path}
+
     def close(self) -> None:
         self._database.close()
 

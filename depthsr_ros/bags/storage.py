@@ -50,6 +50,12 @@ class Storage(Protocol):
     def copy(self, target: Path, addition: Addition) -> Counter[str]:
         """Write everything, and `addition`, in the same format. Returns the messages added, by topic."""
 
+    def stored_size(self, data: bytes | memoryview) -> int:
+        """The bytes that a message would take in a copy."""
+
+    def files(self) -> set[Path]:
+        """Those that make up the bag."""
+
     def close(self) -> None: ...
 
 

@@ -11,6 +11,7 @@ from depthsr_ros.bags.paths import is_bag
 from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.parameters import settings_from_files
+from depthsr_ros.files.presets import PRESETS, preset_path
 from depthsr_ros.settings import Settings
 
 
@@ -31,6 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="The input's pinhole calibration in pixels, used instead of camera_info.",
     )
     add(
+        "--preset",
+        choices=PRESETS,
+        help="Start from one of the node's presets; files and options win over it.",
+    )
+    add(
         "--params-file",
         action="append",
         default=[],
@@ -47,10 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    preset = [preset_path(arguments.preset)] if arguments.preset else []
     job = Job(
         arguments.source,
         arguments.target,
-        read_settings(arguments, settings_from_files(arguments.params_file, arguments.node)),
+        read_settings(arguments, settings_from_files(preset + arguments.params_file, arguments.node)),
         points=arguments.points,
         mask=arguments.mask,
         overwrite=arguments.overwrite,
@@ -72,9 +79,9 @@ def _convert(job: Job) -> Tally:
         from depthsr_ros.conversion.bags import convert_bag
 
         return convert_bag(job)
-    from depthsr_ros.conversion.files import convert_folder, convert_image
+    from depthsr_ros.conversion.files import convert_files
 
-    return convert_folder(job) if job.source.is_dir() else convert_image(job)
+    return convert_files(job)
 
 
 def _print_summary(job: Job, tally: Tally) -> None:

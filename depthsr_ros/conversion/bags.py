@@ -3,40 +3,90 @@
 from __future__ import annotations
 
 import dataclasses
+import filecmp
 import re
-from contextlib import suppress
+from contextlib import closing
+from functools import partial
+from itertools import islice, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from depthsr_ros.bags.paths import BAG_SUFFIXES
-from depthsr_ros.bags.reader import DepthBag
+from depthsr_ros.bags.paths import BAG_SUFFIXES, has_metadata
+from depthsr_ros.bags.reader import DepthBag, open_storage
 from depthsr_ros.bags.storage import Addition, Record
-from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.frames import FrameProcessor
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.messages import bag_message
 from depthsr_ros.conversion.output import guarded_output
-from depthsr_ros.messages.image_message import decode_image, stamp_seconds
+from depthsr_ros.conversion.replacing import refuse
+from depthsr_ros.conversion.room import check_room, size_on_disk
 from depthsr_ros.messages.outputs import OUTPUTS
+from depthsr_ros.recordings.bag import BagCursor, BagRecording
+from depthsr_ros.recordings.recording import RecordedFrame
 
 _NODE_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
+_TRIAL_FRAMES = 3
 
 
 def convert_bag(job: Job) -> Tally:
     _check_names(job)
     with (
-        guarded_output(job, job.target) as draft,
-        DepthBag(job.source, job.topic, job.info_topic, scratch=draft.parent) as bag,
+        guarded_output(job, job.target, partial(_check_replaceable, job)) as draft,
+        BagRecording(
+            job.source, job.topic, job.info_topic, job.settings.input.unit_m, job.rgb, scratch=draft.parent
+        ) as recording,
     ):
-        if bag.unit_m and not job.settings.input.unit_m:
-            job = dataclasses.replace(job, settings=job.settings.updated({"input.unit_m": bag.unit_m}))
+        job = dataclasses.replace(job, settings=job.settings.updated({"input.unit_m": recording.unit_m}))
+        bag = recording.bag
         names = _output_names(job, bag)
         topics = [bag.codec.new_topic(_topic(job, name), OUTPUTS[name].kind) for name in names]
         with FrameProcessor(job, bag.frame_count, bag.image_topic) as frames:
-            derive = _Deriver(job, bag, frames, names)
+            for sentence in recording.passed_over:
+                frames.notify(sentence)
+            total_bytes = _foreseen_bytes(job, bag, _Deriver(job, recording, frames, names))
+            advice = "make room, or shrink it with --compressed, --cloud.stride or --cloud.max_rate_hz"
+            frames.notify(check_room(draft, total_bytes, advice))
+            frames.restart()
+            derive = _Deriver(job, recording, frames, names)
             bag.storage.copy(draft, Addition(topics, {bag.image_topic, bag.info_topic}, derive))
     return frames.tally
+
+
+def _foreseen_bytes(job: Job, bag: DepthBag, derive: _Deriver) -> float:
+    """The size of the output, from a trial on the first frames."""
+    with closing(bag.storage.records({bag.image_topic})) as records:
+        trial = list(islice(records, _TRIAL_FRAMES))
+    sizes: dict[str, int] = {}
+    for record in trial:
+        sizes.update({topic: bag.storage.stored_size(data) for topic, data in derive(record)})
+    cloud_bytes = float(sizes.pop(_topic(job, "points"), 0))
+    if job.settings.cloud.max_rate_hz and len(trial) > 1:
+        period_s = min(later.time_ns - earlier.time_ns for earlier, later in pairwise(trial)) * 1e-9
+        cloud_bytes *= min(abs(period_s) * job.settings.cloud.max_rate_hz, 1)
+    return size_on_disk(job.source) + bag.frame_count * (sum(sizes.values()) + cloud_bytes)
+
+
+def _check_replaceable(job: Job, target: Path) -> None:
+    if target.is_dir() and not any(target.iterdir()):
+        return
+    if target.is_dir() and not has_metadata(target):
+        refuse(target, "it is a folder, but not a bag")
+    if target.is_file() and not target.stat().st_size:
+        return
+    try:
+        with closing(open_storage(target)) as storage:
+            topics, own_files = storage.topics(), storage.files()
+    except ValueError as error:
+        refuse(target, f"it may be a recording ({error})")
+    if not any(f"{topic}/".startswith(_topic(job, "image/")) for topic in topics):
+        refuse(target, f"it is a recording without {_topic(job, 'image')}")
+    # What lies with a recording is copied with it, so only that may go.
+    for entry in set(target.rglob("*")) - own_files:
+        original = job.source / entry.relative_to(target)
+        if entry.is_file() and not (original.is_file() and filecmp.cmp(entry, original, shallow=False)):
+            refuse(target, f"it holds {entry.relative_to(target)}, which is not as in {job.source}")
 
 
 def _check_names(job: Job) -> None:
@@ -70,27 +120,25 @@ def _output_names(job: Job, bag: DepthBag) -> list[str]:
 class _Deriver:
     """Turns each depth message into its new messages, and follows the calibration."""
 
-    def __init__(self, job: Job, bag: DepthBag, frames: FrameProcessor, names: list[str]) -> None:
-        self._job, self._bag, self._frames, self._names = job, bag, frames, names
+    def __init__(self, job: Job, recording: BagRecording, frames: FrameProcessor, names: list[str]) -> None:
+        self._job, self._bag, self._frames, self._names = job, recording.bag, frames, names
+        self._cursor = BagCursor(recording)
         # Unlike the live node, we need not leave the frames that came before it uncalibrated.
-        if first_info := bag.first_info():
-            frames.infos.add_info(first_info)
+        if self._cursor.info:
+            frames.infos.add_info(self._cursor.info)
 
     def __call__(self, record: Record) -> list[tuple[str, memoryview]]:
         outputs = {}
-        if record.topic == self._bag.image_topic:
+        if recorded := self._cursor.take(record):
             with self._frames.counted():
-                outputs = self._outputs(self._bag.message(record), record.time_ns)
-        else:
-            with suppress(FrameError):
-                self._frames.infos.add_info(self._bag.message(record))
+                outputs = self._outputs(recorded)
+        elif self._cursor.info:
+            self._frames.infos.add_info(self._cursor.info)
         serialise = self._bag.codec.serialise
         return [(_topic(self._job, output), serialise(message)) for output, message in outputs.items()]
 
-    def _outputs(self, image: Any, time_ns: int) -> dict[str, Any]:
-        # Clouds are rate-limited by the stamp; where a driver gives none, by when the frame was recorded.
-        stamp_s = stamp_seconds(image) or time_ns * 1e-9
-        frame = self._frames.process(decode_image(image), stamp_s, image.header.frame_id)
+    def _outputs(self, recorded: RecordedFrame) -> dict[str, Any]:
+        frame = self._frames.process(recorded, recorded.read())
         if not (self._job.has_calibration or self._bag.info_topic):
             self._frames.report_uncalibrated(
                 f"{self._bag.image_topic} has no camera_info beside it; "
@@ -101,7 +149,7 @@ class _Deriver:
         elif frame.camera_problem:
             self._frames.report_once(frame.camera_problem)
         messages = {
-            name: bag_message(self._bag.codec, draft, header=image.header)
+            name: bag_message(self._bag.codec, draft, header=recorded.message.header)
             for name in self._names
             if (frame.camera or not OUTPUTS[name].needs_camera)
             and (draft := OUTPUTS[name].draft(frame, np.empty))

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.geometry.calibrations import Calibrations
+from depthsr_ros.recordings.recording import RecordedFrame
 from depthsr_ros.stream import Frame, Stream
 
 
@@ -47,10 +48,17 @@ class FrameProcessor:
             self.tally.skip(error.cause, str(error))
         self._progress.update()
 
-    def process(self, depth: np.ndarray, stamp_s: float = 0.0, frame_id: str = "") -> Frame:
-        frame = self._stream(depth, stamp_s, frame_id=frame_id)
+    def restart(self) -> None:
+        """Forget the frames so far, which were a trial."""
+        self.tally = Tally()
+        self._stream.reset()
+        self._progress.reset()
+
+    def process(self, recorded: RecordedFrame, depth: np.ndarray) -> Frame:
+        """Upscale `depth`, which was read from `recorded`."""
+        frame = self._stream(depth, recorded.stamp_s or 0.0, frame_id=recorded.frame_id)
         for notice in frame.notices:
-            self._notify(notice)
+            self.notify(notice)
         return frame
 
     def report_uncalibrated(self, problem: str) -> None:
@@ -60,7 +68,7 @@ class FrameProcessor:
         """Print `text`, unless it or another text on this topic has been printed."""
         if (topic or text) not in self._reported:
             self._reported.add(topic or text)
-            self._notify(text)
+            self.notify(text)
 
-    def _notify(self, text: str) -> None:
+    def notify(self, text: str) -> None:
         self._progress.write(f"note: {text}", file=sys.stderr)

@@ -21,6 +21,8 @@ class Job:
     """fx, fy, cx, cy of the first frame, used instead of camera_info."""
     topic: str = ""
     info_topic: str = ""
+    rgb: str = ""
+    """A topic, folder or file of colour images, or "auto" for what lies beside the depth."""
     node: str = "depthsr"
     """A bag's new topics go below this name, as the live node's do."""
 

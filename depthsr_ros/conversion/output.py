@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from depthsr_ros.bags.paths import has_metadata, is_bag
 from depthsr_ros.base.atomic import atomic_output
 from depthsr_ros.conversion.job import Job
-from depthsr_ros.files.depth_files import read_depth
 
-MASK_FOLDER = "mask"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def guarded_output(job: Job, target: Path) -> Iterator[Path]:
+def guarded_output(job: Job, target: Path, check_replaceable: Callable[[Path], None]) -> Iterator[Path]:
     """`atomic_output`, for a `target` that can be written without harm to the input or to unrelated files."""
     target = Path(os.path.abspath(target))
     _check_apart(job.source, target)
-    if job.overwrite and target.is_dir() and not _is_like_the_output(target, job.source):
-        raise ValueError(f"{target} is not replaced: it is a folder of other things than this would write")
+    if job.overwrite and target.exists():
+        check_replaceable(target)
     try:
         with atomic_output(target, job.overwrite) as draft:
             yield draft
@@ -48,23 +45,3 @@ def _within(path: Path, place: Path) -> bool:
     routes = (Path(os.path.abspath(path)), Path(os.path.realpath(path)))
     ancestors = [each for route in routes for each in (route, *route.parents) if each.exists()]
     return place.exists() and any(each.samefile(place) for each in ancestors)
-
-
-def _is_like_the_output(folder: Path, source: Path) -> bool:
-    """Replacing a folder deletes all that it holds, too much to risk on a slip of the hand."""
-    if is_bag(source):
-        return has_metadata(folder) or not any(folder.iterdir())
-    return all(map(_could_be_ours, folder.iterdir()))
-
-
-def _could_be_ours(entry: Path) -> bool:
-    if entry.is_dir():
-        return entry.name == MASK_FOLDER and all(
-            each.suffix == ".png" and each.is_file() for each in entry.iterdir()
-        )
-    if entry.suffix != ".ply":
-        try:
-            read_depth(entry)
-        except ValueError:
-            return False
-    return True

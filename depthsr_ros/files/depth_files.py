@@ -14,6 +14,7 @@ from depthsr_ros.base.limits import MAX_INPUT_PIXELS, check_frame_size
 from depthsr_ros.messages.raster import decode_raster
 
 DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
+WRITTEN_SUFFIXES = DEPTH_SUFFIXES
 _MAX_FILE_BYTES = 16 * MAX_INPUT_PIXELS
 
 
@@ -56,6 +57,10 @@ def write_depth(path: str | os.PathLike, depth: np.ndarray) -> None:
     import cv2
 
     path.write_bytes(cv2.imencode(suffix, depth)[1].data)
+
+
+def written_name(path: Path) -> str:
+    return path.name
 
 
 def _suffix(path: Path) -> str:

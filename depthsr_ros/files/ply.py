@@ -3,10 +3,25 @@
 from __future__ import annotations
 
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 
 from depthsr_ros.geometry.points import POINT_FIELDS
+
+_OUR_HEADER = re.compile(
+    rb"ply\nformat binary_little_endian 1.0\nelement vertex \d+\n(property float [xyz]\n){3}"
+    rb"(property uchar (red|green|blue)\n)*end_header\n"
+)
+
+
+def is_our_ply(path: Path) -> bool:
+    """Whether the file begins as `write_ply` would begin it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(_OUR_HEADER.match(file.read(512)))
 
 
 def write_ply(path: str | os.PathLike, points: np.ndarray) -> None:

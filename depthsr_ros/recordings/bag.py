@@ -16,7 +16,7 @@ from depthsr_ros.bags.storage import Record
 from depthsr_ros.bags.topics import find_aligned_colour_topic, named_image_topic
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.messages.colour_image import decode_colour
-from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.messages.image_message import decode_image, stamp_seconds
 from depthsr_ros.recordings.recording import FIND_COLOUR, MAX_COLOUR_GAP_S, Colour, RecordedFrame, Recording
 
 # Colour and depth of one instant reach the recorder at different times; those this close are compared.
@@ -48,7 +48,7 @@ class BagRecording(Recording):
             self.close()
             raise
         self.passed_over = [
-            f"Passed over {name}: {reason}."
+            f"Passed over {name} ({reason})"
             for name, reason in bag.passed_over.items()
             if name != self.colour_source
         ]
@@ -113,8 +113,7 @@ class BagCursor:
 
 
 def _stamp_s(recorded_ns: int, message: Any) -> float:
-    stamp = message.header.stamp
-    return stamp.sec + stamp.nanosec * 1e-9 or recorded_ns * 1e-9
+    return stamp_seconds(message) or recorded_ns * 1e-9
 
 
 def _fail(error: FrameError) -> np.ndarray:
