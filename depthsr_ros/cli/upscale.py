@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("target", metavar="OUT", type=Path, help="Where to write the result, which is of the same kind.")
     add("--points", action="store_true", help="Add clouds: a topic in a bag, otherwise PLY files.")
     add("--mask", action="store_true", help="Add masks: 255 measured, 128 filled in, 0 no depth.")
+    add("--compressed", action="store_true", help="Write a bag's new depth as compressedDepth.")
     add("--overwrite", action="store_true", help="Replace OUT, once the new one is complete.")
     add("--topic", default="", help="The bag's depth topic, if it has several.")
     add("--info-topic", default="", help="The bag's camera_info topic, if it is not beside the depth topic.")
@@ -60,6 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
         read_settings(arguments, settings_from_files(preset + arguments.params_file, arguments.node)),
         points=arguments.points,
         mask=arguments.mask,
+        compressed=arguments.compressed,
         overwrite=arguments.overwrite,
         intrinsics=arguments.intrinsics and tuple(arguments.intrinsics),
         topic=arguments.topic,

@@ -22,12 +22,19 @@ from depthsr_ros.conversion.messages import bag_message
 from depthsr_ros.conversion.output import guarded_output
 from depthsr_ros.conversion.replacing import refuse
 from depthsr_ros.conversion.room import check_room, size_on_disk
-from depthsr_ros.messages.outputs import OUTPUTS
+from depthsr_ros.messages.compressed_depth import compressed_depth_draft
+from depthsr_ros.messages.drafts import COMPRESSED_IMAGE
+from depthsr_ros.messages.outputs import OUTPUTS, Output
 from depthsr_ros.recordings.bag import BagCursor, BagRecording
 from depthsr_ros.recordings.recording import RecordedFrame
 
 _NODE_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 _TRIAL_FRAMES = 3
+_COMPRESSED = "image/compressedDepth"
+_OUTPUTS = {
+    **OUTPUTS,
+    _COMPRESSED: Output(COMPRESSED_IMAGE, False, lambda frame, _: compressed_depth_draft(frame.depth)),
+}
 
 
 def convert_bag(job: Job) -> Tally:
@@ -41,7 +48,7 @@ def convert_bag(job: Job) -> Tally:
         job = dataclasses.replace(job, settings=job.settings.updated({"input.unit_m": recording.unit_m}))
         bag = recording.bag
         names = _output_names(job, bag)
-        topics = [bag.codec.new_topic(_topic(job, name), OUTPUTS[name].kind) for name in names]
+        topics = [bag.codec.new_topic(_topic(job, name), _OUTPUTS[name].kind) for name in names]
         with FrameProcessor(job, bag.frame_count, bag.image_topic) as frames:
             for sentence in recording.passed_over:
                 frames.notify(sentence)
@@ -103,16 +110,21 @@ def _topic(job: Job, output: str) -> str:
 
 
 def _output_names(job: Job, bag: DepthBag) -> list[str]:
-    for output in OUTPUTS:
+    for output in _OUTPUTS:
         if _topic(job, output) in bag.topics:
             raise ValueError(
                 f"{job.source} already holds {_topic(job, output)}; give another name with --node"
             )
     calibrated = job.has_calibration or bag.info_topic
-    optional = {"points": job.points, "mask": job.mask}
+    optional = {
+        "image": not job.compressed,
+        _COMPRESSED: job.compressed,
+        "points": job.points,
+        "mask": job.mask,
+    }
     return [
         name
-        for name, output in OUTPUTS.items()
+        for name, output in _OUTPUTS.items()
         if optional.get(name, True) and (calibrated or not output.needs_camera)
     ]
 
@@ -151,8 +163,8 @@ class _Deriver:
         messages = {
             name: bag_message(self._bag.codec, draft, header=recorded.message.header)
             for name in self._names
-            if (frame.camera or not OUTPUTS[name].needs_camera)
-            and (draft := OUTPUTS[name].draft(frame, np.empty))
+            if (frame.camera or not _OUTPUTS[name].needs_camera)
+            and (draft := _OUTPUTS[name].draft(frame, np.empty))
         }
         self._frames.tally.clouds += "points" in messages
         return messages

@@ -43,6 +43,8 @@ class _Targets(NamedTuple):
 def convert_files(job: Job) -> Tally:
     if job.topic or job.info_topic:
         raise ValueError(f"{job.source} is not a bag, so it has no topic {job.topic or job.info_topic}")
+    if job.compressed:
+        raise ValueError("--compressed is for bags; an image is compressed if it is a .png or .tiff")
     recording = ImageRecording(job.source, job.settings.input.unit_m, job.rgb)
     tally = _convert_folder(job, recording) if job.source.is_dir() else _convert_image(job, recording)
     tally.passed_over = recording.passed_over

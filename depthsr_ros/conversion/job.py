@@ -16,6 +16,8 @@ class Job:
     settings: Settings = Settings()
     points: bool = False
     mask: bool = False
+    compressed: bool = False
+    """A bag's new depth is compressedDepth."""
     overwrite: bool = False
     intrinsics: tuple[float, float, float, float] | None = None
     """fx, fy, cx, cy of the first frame, used instead of camera_info."""
