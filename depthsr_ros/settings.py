@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from depthsr_ros.base.declaration import Group, setting
 
 MAX_SCALE = 8
+STREAM_ONLY = ("cloud.", "fusion.", "input.radial", "input.rectification", "input.calibration")
+"""How the names start of the settings that need a camera or its earlier frames, which an `Upscaler` lacks."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,15 @@ class InputSettings(Group):
         choices=("auto", "rectified", "raw"),
     )
     calibration: str = setting("", "A camera calibration YAML file, used instead of camera_info.")
+
+
+@dataclass(frozen=True)
+class OutputSettings(Group):
+    encoding: str = setting(
+        "auto",
+        "16UC1 is millimetres and 32FC1 metres; auto gives 16UC1 for integers and 32FC1 for floats.",
+        choices=("auto", "16UC1", "32FC1"),
+    )
 
 
 @dataclass(frozen=True)
@@ -85,7 +96,17 @@ class Settings(Group):
     denoise: DenoiseSettings = DenoiseSettings()
     shock: ShockSettings = ShockSettings()
     input: InputSettings = InputSettings()
+    output: OutputSettings = OutputSettings()
     cloud: CloudSettings = CloudSettings()
+
+    def stream_only(self) -> list[str]:
+        """The names of the settings that differ from their defaults, and that only a `Stream` acts on."""
+        values, defaults = self.values(), Settings().values()
+        return [name for name in values if name.startswith(STREAM_ONLY) and values[name] != defaults[name]]
+
+    def for_upscaler(self) -> Settings:
+        """These settings, with those of `stream_only` back at their defaults."""
+        return self.updated({name: Settings().values()[name] for name in self.stream_only()})
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from depthsr_ros.base.depth import depth_dtype, has_depth, unit_of
+from depthsr_ros.base.depth import depth_dtype, has_depth, to_metres, unit_of
 from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
 from depthsr_ros.base.mask import FILLED
 from depthsr_ros.base.rate_limit import RateLimit
@@ -108,7 +108,9 @@ class Stream:
         self._view: View | None = None
         self._reported: deque[str] = deque(maxlen=32)
         self._unit_reported = False
-        self.upscaler = Upscaler(settings)
+        self.upscaler = Upscaler(
+            settings.for_upscaler(), **({"input.unit_m": 0} if settings.input.radial else {})
+        )
         cloud.compile_kernels(self.upscaler.workers)
         lens.compile_kernels()
         rvl.compile_kernels()
@@ -120,12 +122,12 @@ class Stream:
         """Upscale the next frame, uint16 or float, into `allocate(shape, dtype)`. May raise FrameError."""
         depth = np.asarray(depth)
         try:
-            dtype = depth_dtype(depth)
+            dtype = depth_dtype(depth, self.settings.output.encoding)
         except ValueError as error:
             raise FrameError(UNSUPPORTED, str(error)) from None
         scale, (height, width) = self.settings.scale, depth.shape
         check_declared_size(height, width, scale)
-        unit_m = unit_of(dtype, self.settings.input.unit_m)
+        unit_m = unit_of(depth.dtype, self.settings.input.unit_m)
 
         try:
             calibration, _, problem = self._calibrations.fitting(width, height, frame_id)
@@ -136,10 +138,10 @@ class Stream:
         if self.settings.input.radial:
             if view is None:
                 raise FrameError(UNCALIBRATED, f"input.radial needs a calibration, but {problem}")
-            z = view.range_to_z(depth)
+            z = view.range_to_z(to_metres(depth, unit_m, keep_infinite=True))
 
         out = allocate((height * scale, width * scale), np.dtype(dtype))
-        result = self.upscaler(z, gain=unit_m / unit_of(dtype), out=out)
+        result = self.upscaler(z, out=out)
         notices = self._view_notices(view) + self._unit_notices(depth, unit_m)
         cloud_is_due = view is not None and self._rate_limit.admits(stamp_s)
         return Frame(result, self.settings, stamp_s, frame_id, problem, notices, view, cloud_is_due)

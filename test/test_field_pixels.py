@@ -172,6 +172,6 @@ def test_zero_negative_and_saturated_values_are_no_depth(upscale, kind, value, n
 
 def test_too_far_for_16_bits_is_no_depth_and_the_rest_is_rounded(upscale):
     expected = enlarged(halves(1235, 0), upscale)
-    result = upscale(halves(1.2346, 70), gain=1000, out=np.empty(expected.shape, np.uint16))
+    result = upscale(halves(1.2346, 70), out=np.empty(expected.shape, np.uint16))
     np.testing.assert_array_equal(result.depth, expected)
     np.testing.assert_array_equal(result.mask > 0, expected > 0)

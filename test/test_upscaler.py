@@ -1,4 +1,5 @@
 import concurrent.futures
+import pickle
 
 import numpy as np
 import pytest
@@ -101,6 +102,8 @@ def test_an_unsuitable_output_array_is_refused(upscale, out):
         ({"denoise": {"strength": float("nan")}}, "denoise.strength"),
         ({"hole": {"max_width_px": 2}}, "did you mean holes.max_width_px"),
         ({"cloud": {"min_range_m": 3, "max_range_m": 2}}, "must be above"),
+        ({"cloud": {"stride": 2}}, "cannot act on cloud.stride; use a Stream"),
+        ({"input": {"radial": True}}, "cannot act on input.radial"),
     ],
 )
 def test_a_bad_setting_is_refused_with_its_cause(keywords, words):
@@ -117,3 +120,29 @@ def test_settings_round_trip_by_dotted_name():
 def test_settings_that_were_built_by_hand_are_checked():
     with pytest.raises(ValueError, match="edges must be one of"):
         Upscaler(Settings(edges="Sharp"))
+
+
+def test_a_streams_settings_are_handed_over_without_its_own():
+    settings = Settings().updated({"scale": 3, "cloud.stride": 2, "input": {"radial": True, "unit_m": 0.5}})
+    assert settings.for_upscaler() == Settings().updated({"scale": 3, "input.unit_m": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("given", "encoding", "expected"),
+    [("u2", "auto", 1235), ("u2", "32FC1", 1.2346), ("f4", "auto", 1.2346), ("f4", "16UC1", 1235)],
+)
+def test_the_unit_and_the_encoding_act(given, encoding, expected):
+    upscale = Upscaler(input={"unit_m": 0.0002}, output={"encoding": encoding})
+    result = upscale(np.full((4, 4), 6173, given))
+    assert result.depth.dtype == (np.uint16 if expected == 1235 else np.float32)
+    np.testing.assert_allclose(result.depth, expected, rtol=1e-6)
+    np.testing.assert_allclose(result.metres, 1.2346, rtol=1e-6)
+
+
+def test_metres_are_unrounded_and_outlast_later_frames_and_a_pickle(upscale):
+    frames = [np.nan_to_num(1000 * cluttered(seed, holes=0.3)).astype(np.uint16) for seed in range(3)]
+    results = [upscale(frame) for frame in frames]
+    results[1] = pickle.loads(pickle.dumps(results[1]))
+    for frame, result in zip(frames, results, strict=True):
+        np.testing.assert_array_equal(result.metres, upscale(frame, out=np.empty((42, 74), "f4")).depth)
+        assert 0.4 < np.abs(1000 * np.nan_to_num(result.metres) - result.depth).max() < 0.501

@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings = read_settings(arguments, Settings())
     chosen = given_settings(settings, arguments)
+    chosen.pop("input.unit_m", None)  # It is the unit of the files: scenes are in metres.
     if settings.dictionary and "scale" not in chosen:
         raise ValueError("a dictionary serves one scale: give --scale with --dictionary")
     if not 1 <= arguments.scenes <= MAX_SCENES:

@@ -6,13 +6,27 @@ A pixel is named by its flat index in such a plane, and its neighbours by offset
 from __future__ import annotations
 
 import math
+import weakref
+from collections import deque
 
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, Lanes, load, lowest_bit, maximum, minimum, where
+from depthsr_ros.compute.lanes import (
+    LANES,
+    MOST_LANES,
+    Lanes,
+    Mask,
+    bits,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    where,
+)
 
-BORDER = LANES
+BORDER = MOST_LANES
+_MOST_IDLE_PLANES = 16
 
 
 def whole_lanes(count: int) -> int:
@@ -22,8 +36,8 @@ def whole_lanes(count: int) -> int:
 def aligned(shape: tuple[int, ...], fill: float | None = None) -> np.ndarray:
     """A float32 array that starts on a cache line, with spare lanes behind it for loads that overrun."""
     size = math.prod(shape)
-    memory = np.empty(size + 3 * LANES, np.float32)
-    start = -memory.__array_interface__["data"][0] // 4 % LANES
+    memory = np.empty(size + 3 * MOST_LANES, np.float32)
+    start = -memory.__array_interface__["data"][0] // 4 % MOST_LANES
     memory[start + size :] = 0
     array = memory[start : start + size].reshape(shape)
     if fill is not None:
@@ -38,29 +52,39 @@ def table(values: np.ndarray) -> np.ndarray:
     return array
 
 
+def padded_table(values: np.ndarray, fill: float = 0) -> np.ndarray:
+    """A `table` whose last axis is filled up to whole lanes."""
+    array = aligned((*values.shape[:-1], whole_lanes(values.shape[-1])), fill)
+    array[..., : values.shape[-1]] = values
+    return array
+
+
 class Planes:
-    """The working memory for frames of one size. Each plane is made on first use, and then kept."""
+    """The layout of frames of one size, and their working memory."""
 
     def __init__(self, height: int, width: int) -> None:
         self.height, self.width = height, width
         # A multiple of four rows makes the bits of a plane a whole number of 64-bit words.
-        self.shape = (-(-height // 4) * 4 + 2 * BORDER, whole_lanes(width) + 2 * BORDER)
-        self._arrays: dict[str, np.ndarray] = {}
+        self.shape = (-(-height // 4) * 4 + 2 * BORDER, -(-width // MOST_LANES) * MOST_LANES + 2 * BORDER)
+        self._idle: deque[np.ndarray] = deque(maxlen=_MOST_IDLE_PLANES)
         inside = np.zeros(self.shape, bool)
         self.interior(inside)[:] = True
-        self.inside = np.packbits(inside, bitorder="little").view(np.uint16)
+        self.inside = np.packbits(inside, bitorder="little")
         """The flags of the frame's own pixels."""
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        if name not in self._arrays:
-            self._arrays[name] = aligned(self.shape, np.nan)
-        return self._arrays[name]
+    def new(self) -> np.ndarray:
+        """A plane that is the caller's until it and its views are dropped. Then its memory is used again.
 
-    def flags(self, name: str) -> np.ndarray:
-        """One bit a pixel, in uint16 words: the word of pixel p is p // LANES. The border's bits stay 0."""
-        if name not in self._arrays:
-            self._arrays[name] = np.zeros(math.prod(self.shape) // LANES, np.uint16)
-        return self._arrays[name]
+        The ring is NaN, and must stay so. Each `row_span` holds anything until the caller writes all of it.
+        """
+        memory = self._idle.pop() if self._idle else aligned(self.shape, np.nan)
+        owner = np.frombuffer(memory.data, np.float32)  # Views keep this alive, and not just `memory`.
+        weakref.finalize(owner, self._idle.append, memory)
+        return owner.reshape(self.shape)
+
+    def new_flags(self) -> np.ndarray:
+        """One bit a pixel, all 0: that of pixel p is bit p % 8 of byte p // 8."""
+        return np.zeros_like(self.inside)
 
     def interior(self, plane: np.ndarray) -> np.ndarray:
         return plane[BORDER : BORDER + self.height, BORDER : BORDER + self.width]
@@ -71,7 +95,7 @@ class Planes:
 
 
 def flagged_pixels(flags: np.ndarray) -> np.ndarray:
-    """The pixels whose bit is set, in order."""
+    """The pixels whose flag is set, in order."""
     return _set_bits(flags.view(np.int64))
 
 
@@ -95,10 +119,25 @@ def row_span(plane: np.ndarray, row: int) -> tuple[int, int]:
 
 
 @helper
+def store_flags(flags: np.ndarray, pixel: int, mask: Mask) -> None:
+    """Write the flags of `LANES` pixels, from a `pixel` that is a multiple of that."""
+    word, byte = bits(mask), np.uint64(pixel >> 3)
+    if LANES == 4:
+        flags[byte] = flags[byte] & 0xF0 >> (pixel & 4) | word << (pixel & 4)
+    for part in range(LANES // 8):
+        flags[byte + np.uint64(part)] = word >> 8 * part
+
+
+@helper
+def or_zero(values: Lanes) -> Lanes:
+    """0 in place of NaN."""
+    return where(values == values, values, 0)
+
+
+@helper
 def difference(plane: np.ndarray, pixel: int, centre: Lanes) -> Lanes:
     """Depth at `pixel` less `centre`, and 0 where either has none."""
-    step = load(plane, pixel) - centre
-    return where(step == step, step, 0)
+    return or_zero(load(plane, pixel) - centre)
 
 
 @helper

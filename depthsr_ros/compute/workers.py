@@ -12,9 +12,18 @@ import queue
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 _LEAST_BAND_ROWS = 48
+
+
+class Pass(NamedTuple):
+    """One sweep over a frame's rows, by `function(start, stop, *arguments)`."""
+
+    function: Callable[..., None]
+    arguments: tuple[Any, ...]
+    reach: int
+    """How many rows above and below its own it reads."""
 
 
 class _Job:
@@ -78,22 +87,28 @@ class Workers:
         if job.errors:
             raise job.errors[0]
 
-    def run_passes(self, passes: Sequence[tuple[Any, ...]], reaches: Sequence[int], rows: int) -> None:
-        """`run` each (function, *arguments) in turn, but wake the threads only once.
+    def run_passes(self, passes: Sequence[Pass], rows: int) -> None:
+        """Give the result of `run` for each pass in turn, but wake the threads only once.
 
-        A pass reads what the one before wrote, up to its reach in rows away, and may overwrite what that
-        one read. Each thread takes a band through all passes, drawing back from its neighbours far enough
-        to need and spoil nothing of theirs. The wedges that this leaves are filled last.
+        A pass reads what the one before wrote, and may overwrite what that one read. Each thread takes a
+        band of rows through all passes, and at each draws further back from the seams, so that it needs
+        and spoils nothing of the next band. That leaves a wedge at each seam, which is filled last:
+
+            pass 0   aaaaaaaaaaaa|bbbbbbbbbbbb     a, b: two threads
+            pass 1   aaaaaaaaaa..|..bbbbbbbbbb     .: the wedge
+            pass 2   aaaaaaaa....|....bbbbbbbb
         """
-        margins = [0, *itertools.accumulate(map(max, itertools.pairwise(reaches)))]
-        band = max(-(-rows // self._threads), 2 * margins[-1], _LEAST_BAND_ROWS)
+        retreats = (max(before.reach, after.reach) for before, after in itertools.pairwise(passes))
+        margins = [0, *itertools.accumulate(retreats)]
+        band = max(-(-rows // self._threads), 2 * margins[-1], _LEAST_BAND_ROWS)  # Wedges must not meet.
 
-        def sweep(start: int, stop: int) -> None:
-            for (function, *arguments), margin in zip(passes, margins, strict=True):
-                first, end = start and start + margin, stop - margin * (stop < rows)
+        def sweep_band(start: int, stop: int) -> None:
+            for (function, arguments, _), margin in zip(passes, margins, strict=True):
+                first = start + margin if start > 0 else 0
+                end = stop - margin if stop < rows else rows
                 function(min(first, end), end, *arguments)
 
-        self.run(sweep, rows, least=band, most=band)
+        self.run(sweep_band, rows, least=band, most=band)
         for seam in range(band, rows, band):
-            for (function, *arguments), margin in zip(passes[1:], margins[1:], strict=True):
+            for (function, arguments, _), margin in zip(passes[1:], margins[1:], strict=True):
                 function(seam - margin, min(seam + margin, rows), *arguments)

@@ -98,6 +98,7 @@ def load_dictionary(path: str | Path, scale: int) -> Dictionary:
         KeyError,
         TypeError,
         ValueError,
+        OverflowError,
         MemoryError,
         RuntimeError,
         zipfile.BadZipFile,

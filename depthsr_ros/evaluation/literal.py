@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from depthsr_ros.dictionary.features import patch_operators
 from depthsr_ros.dictionary.file import Dictionary
-from depthsr_ros.reconstruction.sparse import NEAREST_SHARE, SPARSITY
+from depthsr_ros.reconstruction.coder import NEAREST_SHARE, SPARSITY
 
 _FIRST, _SECOND = [-1, 0, 1], [1, 0, -2, 0, 1]
 _BATCH = 256

@@ -20,8 +20,9 @@ def decode(depth: np.ndarray, planes: Planes, workers: Workers) -> np.ndarray:
         source = np.require(depth, np.uint16 if counts else np.float32, ["C", "A"]).view()
     source.flags.writeable = False  # One compiled form serves writable and read-only frames.
     limit = np.float32(SATURATED) if counts else _MOST_DEPTH
-    workers.run(_decode, planes.height, source, planes["raw"], limit, least=600)
-    return planes["raw"]
+    raw = planes.new()
+    workers.run(_decode, planes.height, source, raw, limit, least=600)
+    return raw
 
 
 @kernel
@@ -32,3 +33,5 @@ def _decode(start: int, stop: int, source: np.ndarray, plane: np.ndarray, limit:
             value = np.float32(values[column])
             keep = ((value > _LEAST_DEPTH) & (value < limit)) | (abs(value) == np.inf)
             target[column] = value if keep else np.float32(np.nan)
+        for column in range(len(values), len(target) - BORDER):
+            target[column] = np.nan

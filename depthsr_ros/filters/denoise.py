@@ -7,7 +7,7 @@ import numpy as np
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, repeat, store
 from depthsr_ros.compute.planes import Planes, deviation_at, row_span
-from depthsr_ros.compute.workers import Workers
+from depthsr_ros.compute.workers import Pass, Workers
 from depthsr_ros.filters.noise import Noise
 
 # Each pass looks along two lines through a pixel, `spacing` apart, and predicts the pixel from each
@@ -25,7 +25,6 @@ PASSES = np.array(
     ],
     np.float32,
 )
-_REACHES = [2 * int(spacing) for spacing in PASSES[:, 1]]
 
 
 def denoise(depth: np.ndarray, noise: Noise, strength: float, planes: Planes, workers: Workers) -> None:
@@ -33,10 +32,11 @@ def denoise(depth: np.ndarray, noise: Noise, strength: float, planes: Planes, wo
     if strength * sum(noise) == 0:
         return
     scaled = tuple(strength * term for term in noise)
-    there, back = (depth, planes["spare"]), (planes["spare"], depth)
-    # The number of passes is even, so the last one writes to `depth`.
-    passes = [(_smooth, *(back if odd % 2 else there), scaled, figures) for odd, figures in enumerate(PASSES)]
-    workers.run_passes(passes, _REACHES, planes.height)
+    source, target, passes = depth, planes.new(), []
+    for figures in PASSES:  # Their number is even, so the last one writes to `depth`.
+        passes.append(Pass(_smooth, (source, target, scaled, figures), reach=2 * int(figures[1])))
+        source, target = target, source
+    workers.run_passes(passes, planes.height)
 
 
 @helper

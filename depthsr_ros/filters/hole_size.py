@@ -7,14 +7,17 @@ import numpy as np
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.planes import Planes, flagged_pixels
 
+_LONGEST_SHIFT_PX = 8
+"""Shifts double in length, so half of the greatest `holes.max_width_px` is enough."""
 
-def small_hole_pixels(planes: Planes, max_width_px: int) -> np.ndarray:
-    """The empty pixels to fill, from the flags "measured".
+
+def small_hole_pixels(measured_flags: np.ndarray, planes: Planes, max_width_px: int) -> np.ndarray:
+    """The empty pixels to fill.
 
     A gap is narrow if a row, column or diagonal crosses it, from depth to depth, in `max_width_px`
     pixels or fewer. Narrow parts within that distance of a wide hole are its rim, and stay empty.
     """
-    measured, inside = planes.flags("measured").view(np.uint64), planes.inside.view(np.uint64)
+    measured, inside = measured_flags.view(np.uint64), planes.inside.view(np.uint64)
     return flagged_pixels(_narrow_gaps(measured, inside, planes.shape[1], max_width_px))
 
 
@@ -28,39 +31,45 @@ def _spread(source: np.ndarray, target: np.ndarray, offset: int, margin: int) ->
         out[word] = here[word] | (there[word] >> shift) | carried
 
 
+@helper
+def _dilate(flags: np.ndarray, spare: np.ndarray, step: int, length: int, margin: int) -> None:
+    """flags[p] |= flags[p + k · step] for k from 1 to `length`, in log₂(length) shifts."""
+    reach = 0
+    while reach < length:
+        shift = min(reach + 1, length - reach)
+        _spread(flags, spare, shift * step, margin)
+        for word in range(margin, len(flags) - margin):
+            flags[np.uint64(word)] = spare[np.uint64(word)]
+        reach += shift
+
+
 @kernel
 def _narrow_gaps(measured: np.ndarray, inside: np.ndarray, stride: int, width: int) -> np.ndarray:
-    margin = (8 * (stride + 1) >> 6) + 2  # No single shift exceeds 8 pixels.
+    """empty & ~wide, as 64-bit words of flags. `wide` is grown by `width` pixels, within `empty`, from the
+    pixels that lie in an empty run longer than `width` in all four directions.
+    """
+    margin = (_LONGEST_SHIFT_PX * (stride + 1) >> 6) + 2
     size = len(measured) + 2 * margin
     known, empty, wide = np.zeros(size, np.uint64), np.zeros(size, np.uint64), np.zeros(size, np.uint64)
-    first, second = np.empty(size, np.uint64), np.empty(size, np.uint64)
+    runs, spare = np.empty(size, np.uint64), np.zeros(size, np.uint64)
     for word in range(len(measured)):
         known[margin + word] = measured[word]
         empty[margin + word] = wide[margin + word] = inside[word] & ~measured[word]
 
-    for direction in (1, stride - 1, stride, stride + 1):
-        # Opening by a line: the empty pixels that lie in a run longer than `width`.
+    for step in (1, stride - 1, stride, stride + 1):
         for word in range(size):
-            first[word] = known[word]
-        for sign in (1, -1):
-            for word in range(size):
-                second[word] = first[word]
-            reach = 0
-            while reach < width:
-                step = min(reach + 1, width - reach)
-                _spread(first, second, sign * step * direction, margin)
-                first, second, reach = second, first, reach + step
-            if sign == 1:
-                for word in range(size):
-                    first[word] = ~first[word]
+            runs[word] = known[word]
+        _dilate(runs, spare, step, width, margin)
         for word in range(size):
-            wide[word] &= first[word]
+            runs[word] = ~runs[word]  # Where a long empty run starts,
+        _dilate(runs, spare, -step, width, margin)  # and all of that run.
+        for word in range(size):
+            wide[word] &= runs[word]
 
     for _ in range(width):
-        _spread(wide, first, 1, margin)
-        _spread(first, wide, -1, margin)
-        _spread(wide, first, stride, margin)
-        _spread(first, wide, -stride, margin)
+        for step in (1, stride):
+            _spread(wide, spare, step, margin)
+            _spread(spare, wide, -step, margin)
         for word in range(size):
             wide[word] &= empty[word]
     for word in range(size):

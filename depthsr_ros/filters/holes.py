@@ -6,7 +6,18 @@ import numpy as np
 
 from depthsr_ros.base.mask import FILLED
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANE_NUMBERS, LANES, Lanes, largest, load, maximum, repeat, total, where
+from depthsr_ros.compute.lanes import (
+    LANE_NUMBERS,
+    Lanes,
+    largest,
+    load4,
+    load8,
+    maximum,
+    repeat4,
+    repeat8,
+    total,
+    where,
+)
 from depthsr_ros.compute.planes import BORDER
 from depthsr_ros.compute.workers import Workers
 
@@ -16,6 +27,12 @@ NEAR_MAJORITY = 0.55
 """The share of the vote that the nearer surface needs: a close one goes behind, where shadows fall."""
 ITERATIONS = 2
 _THIN_SPAN_PX = 2
+"""One surface this close on both sides decides alone: a gap in a thin pole is the pole's."""
+_RAYS = 8
+_BRIDGE_WEIGHT, _ONE_SIDED_WEIGHT = 8, 0.25
+"""In the mean, over distance squared: a depth interpolated across the gap, and one carried in from a side."""
+_ONWARD_SHARE = 0.1
+"""A pixel after which depth jumps on by this share of the jump to it is mixed from two surfaces."""
 
 
 def fill_holes(
@@ -32,6 +49,7 @@ def fill_holes(
 
 @helper
 def _range_weights(values: Lanes, reference: Lanes) -> Lanes:
+    """max(1 − d², 0), where d is the distance from `reference` in units of `SURFACE_SHARE` of it."""
     distance = (values - reference) / (SURFACE_SHARE * reference)
     return maximum(1 - distance * distance, 0)
 
@@ -50,7 +68,52 @@ def _look(flat: np.ndarray, pixel: int, step: int) -> tuple[float, int, float]:
 def _is_between(opposite: float, found: float, beyond: float) -> bool:
     """Whether depth, having jumped from `opposite` to `found`, jumps on the same way by `beyond`."""
     jump = found - opposite
-    return jump * beyond > 0 and abs(beyond) > max(SURFACE_SHARE * found, 0.1 * abs(jump))
+    return jump * beyond > 0 and abs(beyond) > max(SURFACE_SHARE * found, _ONWARD_SHARE * abs(jump))
+
+
+@helper
+def _cast_votes(
+    flat: np.ndarray, pixel: int, stride: int, votes: np.ndarray, say: np.ndarray, weights: np.ndarray
+) -> tuple[int, float]:
+    """Look both ways along the row, the column and the diagonals. Each ray that finds depth casts a vote.
+
+    Writes each vote's depth, its `say` in the choice of a surface, and its weight in the mean on that
+    surface. Returns their count, and the nearest depth that bridges a thin gap, or Inf.
+    """
+    count, bridge = 0, np.inf
+    for step in (1, stride, stride - 1, stride + 1):
+        ahead, to_ahead, beyond_ahead = _look(flat, pixel, step)
+        behind, to_behind, beyond_behind = _look(flat, pixel, -step)
+        span = to_ahead + to_behind
+        slope = (ahead - behind) / span
+        say[count] = say[count + 1] = 1 / span  # A line across a gap knows more than one along it.
+        steady = abs(beyond_ahead - slope) + abs(beyond_behind + slope) < abs(slope)
+        if steady or abs(ahead - behind) < SURFACE_SHARE * ahead:  # One surface on both sides.
+            votes[count] = votes[count + 1] = ahead - slope * to_ahead
+            weights[count] = weights[count + 1] = _BRIDGE_WEIGHT / span**2
+            if span <= _THIN_SPAN_PX:
+                bridge = min(bridge, votes[count])
+            count += 2
+            continue
+        # A mixed pixel must not spread: the gap goes to the other side, which then shows it as mixed.
+        if _is_between(behind, ahead, beyond_ahead):
+            ahead = behind
+        elif _is_between(ahead, behind, beyond_behind):
+            behind = ahead
+        for found, distance in ((ahead, to_ahead), (behind, to_behind)):
+            if found > 0:
+                votes[count], weights[count] = found, _ONE_SIDED_WEIGHT / distance**2
+                count += 1
+    return count, bridge
+
+
+@helper
+def _elected(ballots: Lanes, votes: np.ndarray, say: np.ndarray, count: int) -> float:
+    """The nearest vote that, with those before it, has over `NEAR_MAJORITY` of the say: a weighted median."""
+    say_up_to = repeat8(0)
+    for vote in range(count):
+        say_up_to = where(votes[vote] <= ballots, say_up_to + say[vote], say_up_to)
+    return -largest(where(say_up_to > NEAR_MAJORITY * largest(say_up_to), -ballots, -np.inf))
 
 
 @kernel
@@ -58,52 +121,30 @@ def _seed(
     start: int, stop: int, depth: np.ndarray, raw: np.ndarray, pixels: np.ndarray, values: np.ndarray
 ) -> None:
     """Choose each pixel's surface by a vote of eight rays, and take the bilateral mean of those on it."""
-    flat, raw_flat, stride = depth.ravel(), raw.ravel(), depth.shape[1]
-    votes, say, weights = np.zeros((3, LANES), np.float32)
+    flat, raw_flat = depth.ravel(), raw.ravel()
+    votes, say, weights = (
+        np.zeros(_RAYS, np.float32),
+        np.zeros(_RAYS, np.float32),
+        np.zeros(_RAYS, np.float32),
+    )
     for index in range(start, stop):
-        pixel, count, bridge = pixels[index], 0, np.inf
-        for step in (1, stride, stride - 1, stride + 1):
-            ahead, to_ahead, beyond_ahead = _look(flat, pixel, step)
-            behind, to_behind, beyond_behind = _look(flat, pixel, -step)
-            span = to_ahead + to_behind
-            slope = (ahead - behind) / span
-            say[count] = say[count + 1] = 1 / span  # A line across a gap knows more than one along it.
-            steady = abs(beyond_ahead - slope) + abs(beyond_behind + slope) < abs(slope)
-            if steady or abs(ahead - behind) < SURFACE_SHARE * ahead:  # One surface on both sides.
-                votes[count] = votes[count + 1] = ahead - slope * to_ahead
-                weights[count] = weights[count + 1] = 8 / span**2
-                if span <= _THIN_SPAN_PX:
-                    bridge = min(bridge, votes[count])
-                count += 2
-            else:
-                # A mixed pixel must not spread: the gap goes to the other side, which then shows it as mixed.
-                if _is_between(behind, ahead, beyond_ahead):
-                    ahead = behind
-                elif _is_between(ahead, behind, beyond_behind):
-                    behind = ahead
-                for found, distance in ((ahead, to_ahead), (behind, to_behind)):
-                    if found > 0:
-                        votes[count], weights[count] = found, 0.25 / distance**2
-                        count += 1
-        cast = load(LANE_NUMBERS, 0) < count
-        ballots, at_most = where(cast, load(votes, 0), np.inf), repeat(0)
-        for vote in range(count):
-            at_most = where(votes[vote] <= ballots, at_most + say[vote], at_most)
-        winner = -largest(where(at_most > NEAR_MAJORITY * largest(at_most), -ballots, -np.inf))
-        winner = min(winner, bridge)  # A gap in a thin pole belongs to the pole.
-        weight = where(cast, load(weights, 0) * _range_weights(ballots, repeat(winner)), 0)
+        count, bridge = _cast_votes(flat, pixels[index], depth.shape[1], votes, say, weights)
+        cast = load8(LANE_NUMBERS, 0) < count
+        ballots = where(cast, load8(votes, 0), np.inf)
+        surface = min(_elected(ballots, votes, say, count), bridge)
+        weight = where(cast, load8(weights, 0) * _range_weights(ballots, repeat8(surface)), 0)
         mean = total(where(cast, weight * ballots, 0)) / total(weight)
-        values[index] = np.nan if np.isinf(raw_flat[pixel]) else mean
+        values[index] = np.nan if np.isinf(raw_flat[pixels[index]]) else mean
 
 
 @kernel
 def _smooth(start: int, stop: int, depth: np.ndarray, pixels: np.ndarray, values: np.ndarray) -> None:
-    """A bilateral step over 3 × 3 pixels."""
-    flat, stride, near = depth.ravel(), depth.shape[1], load(LANE_NUMBERS, 0) < 3
+    """A bilateral step: the mean of the 3 × 3 pixels around each, by their `_range_weights` from it."""
+    flat, stride, near = depth.ravel(), depth.shape[1], load4(LANE_NUMBERS, 0) < 3
     for index in range(start, stop):
-        centre, summed, summed_weight = repeat(flat[np.uint64(pixels[index])]), repeat(0), repeat(0)
+        centre, summed, summed_weight = repeat4(flat[np.uint64(pixels[index])]), repeat4(0), repeat4(0)
         for row in (-stride, 0, stride):
-            around = load(depth, pixels[index] + row - 1)
+            around = load4(depth, pixels[index] + row - 1)
             weight = _range_weights(around, centre)
             summed, summed_weight = (
                 where(weight > 0, summed + weight * around, summed),
@@ -114,6 +155,7 @@ def _smooth(start: int, stop: int, depth: np.ndarray, pixels: np.ndarray, values
 
 @kernel
 def _commit(depth: np.ndarray, pixels: np.ndarray, values: np.ndarray, mask: np.ndarray) -> None:
+    """Write those `values` that are depth to their `pixels`, and mark them as filled."""
     for index in range(len(pixels)):
         if values[index] > 0:
             row, column = divmod(np.uint32(pixels[index]), np.uint32(depth.shape[1]))

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, load, repeat, store, total, where
+from depthsr_ros.compute.lanes import LANES, load, load16, repeat, repeat16, store, total, where
 from depthsr_ros.compute.planes import BORDER, Planes
 from depthsr_ros.filters.steps import estimate_step
 
 STEP_NOISE = 0.6
 """Depth steps count as noise of this many steps: more than rounding's 0.29, since neighbours share it."""
 _SAMPLES = 4096
+_GROUP_PX = 16
+"""Samples come in runs of this many pixels."""
 _LEAST_SAMPLES = 48
 _LAG_PX = 2
 """Stereo and Kinect noise is shared by adjacent pixels, so differences skip one."""
@@ -74,21 +76,24 @@ def _clipped_deviation(
 @kernel
 def _scatter_near_and_far(depth: np.ndarray, height: int, width: int) -> tuple[float, float, float, float]:
     stride = depth.shape[1]
-    groups_a_row = -(-width // LANES)
-    groups = min(_SAMPLES // LANES, height * groups_a_row)
-    scatter, ranges = np.empty(2 * groups * LANES, np.float32), np.empty(2 * groups * LANES, np.float32)
-    summed_range, count = repeat(0), repeat(0)
+    groups_a_row = -(-width // _GROUP_PX)
+    groups = min(_SAMPLES // _GROUP_PX, height * groups_a_row)
+    scatter, ranges = (
+        np.empty(2 * groups * _GROUP_PX, np.float32),
+        np.empty(2 * groups * _GROUP_PX, np.float32),
+    )
+    summed_range, count = repeat16(0), repeat16(0)
     for group in range(groups):
         # Rows evenly, columns by the golden ratio: spread well, and the same for every frame.
-        row, column = group * height // groups, int(group * 0.6180339887 % 1 * groups_a_row) * LANES
+        row, column = group * height // groups, int(group * 0.6180339887 % 1 * groups_a_row) * _GROUP_PX
         pixel = (row + BORDER) * stride + column + BORDER
         for axis in range(2):
             step = _LAG_PX * (stride if axis else 1)
-            a, b = load(depth, pixel - step), load(depth, pixel)
-            c, d = load(depth, pixel + step), load(depth, pixel + 2 * step)
+            a, b = load16(depth, pixel - step), load16(depth, pixel)
+            c, d = load16(depth, pixel + step), load16(depth, pixel + 2 * step)
             share = abs(d - a - 3 * (c - b)) / (b * np.sqrt(20.0))  # A third difference.
-            store(scatter, (2 * group + axis) * LANES, share)
-            store(ranges, (2 * group + axis) * LANES, b)
+            store(scatter, (2 * group + axis) * _GROUP_PX, share)
+            store(ranges, (2 * group + axis) * _GROUP_PX, b)
             summed_range = where(share == share, summed_range + b, summed_range)
             count = where(share == share, count + 1, count)
     middle = total(summed_range) / total(count)

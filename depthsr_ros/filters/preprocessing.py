@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from depthsr_ros.settings import Settings
 
 @dataclass(frozen=True)
 class Prepared:
-    """A frame that is ready for the dictionary. Its planes are overwritten by the next frame."""
+    """A frame that is ready for the dictionary."""
 
     planes: Planes
     raw: np.ndarray
@@ -31,9 +32,13 @@ class Prepared:
     noise: Noise
     mask: np.ndarray
 
-    def pixels(self, kind: str) -> np.ndarray:
-        """The "edge" pixels, or the "mixed" ones among them."""
-        return flagged_pixels(self.planes.flags(kind))
+    @cached_property
+    def edge_pixels(self) -> np.ndarray:
+        return flagged_pixels(self.surfaces.edge_flags)
+
+    @cached_property
+    def mixed_pixels(self) -> np.ndarray:
+        return flagged_pixels(self.surfaces.mixed_flags)
 
 
 class Preprocessor:
@@ -49,11 +54,13 @@ class Preprocessor:
         planes = self._planes
 
         raw = decode(frame, planes, workers)
-        depth, mask = keep_measured(raw, settings.holes.remove_speckles, planes, workers)
+        depth, measured, mask = keep_measured(raw, settings.holes.remove_speckles, planes, workers)
         finished("decode and speckles")
         noise = estimate_noise(depth, planes)
         finished("noise estimate")
-        fill_holes(depth, raw, small_hole_pixels(planes, settings.holes.max_width_px), mask, workers)
+        fill_holes(
+            depth, raw, small_hole_pixels(measured, planes, settings.holes.max_width_px), mask, workers
+        )
         finished("holes")
         denoise(depth, noise, settings.denoise.strength, planes, workers)
         finished("denoise")

@@ -6,11 +6,12 @@ import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, root, store, where
-from depthsr_ros.compute.planes import Planes, difference, minmod, row_span
-from depthsr_ros.compute.workers import Workers
+from depthsr_ros.compute.planes import Planes, difference, minmod, or_zero, row_span
+from depthsr_ros.compute.workers import Pass, Workers
 from depthsr_ros.filters.quadtree import NODE_PX, jagged_pass
 
 A, THETA, ALPHA, K = 0.4, np.pi / 1000, 0.01, 0.5
+"""The paper's a (how sharply the shock switches), θ and α (the complex diffusion), and k (of β)."""
 TIME_STEP = 0.1
 GREY_LEVELS = 100
 """The paper's constants suit 8-bit images, so the shock term sees 1% of depth as one grey level."""
@@ -20,14 +21,15 @@ def shock_filter(depth: np.ndarray, steps: int, planes: Planes, workers: Workers
     """Return a plane with the real part after `steps` steps; `depth` is left as it is."""
     if steps == 0:
         return depth
-    passes: list[tuple] = [jagged_pass(depth, planes["jagged"])]
-    real = depth
+    jagged, real = planes.new(), depth
+    reals, imaginaries = (planes.new(), planes.new()), (planes.new(), planes.new())  # Steps take turns.
+    passes = [jagged_pass(depth, jagged)]
     for step in range(steps):
-        new_real = planes["shocked" if (steps - step) % 2 else "spare"]
-        imaginary, new_imaginary = planes[f"imaginary {step % 2}"], planes[f"imaginary {1 - step % 2}"]
-        passes.append((_step, real, imaginary, new_real, new_imaginary, planes["jagged"], step == 0))
-        real = new_real
-    workers.run_passes(passes, [0] + [NODE_PX] * steps, planes.height)
+        turn = step % 2
+        arguments = real, imaginaries[1 - turn], reals[turn], imaginaries[turn], jagged, step == 0
+        passes.append(Pass(_step, arguments, reach=NODE_PX))
+        real = reals[turn]
+    workers.run_passes(passes, planes.height)
     return real
 
 
@@ -52,7 +54,7 @@ def _derivatives(plane: np.ndarray, pixel: int, centre: Lanes) -> tuple[Lanes, L
         difference(plane, pixel - 1, centre),
         difference(plane, pixel + stride, centre),
         difference(plane, pixel - stride, centre),
-        where(twist == twist, twist, 0),
+        or_zero(twist),
     )
 
 
@@ -67,7 +69,11 @@ def _step(
     jagged: np.ndarray,
     is_first: bool,
 ) -> None:
-    """One explicit step. The imaginary planes hold Im(I) / θ, which is 0 before the first step."""
+    """One explicit step of I' = −(2/π) arctan(a Im(I) / θ) |∇I| + α e^(iθ) I_ηη + β I_ξξ.
+
+    η runs across the edge and ξ along it. β is 3k in the jagged region and k elsewhere. The imaginary planes
+    hold the `phase` Im(I) / θ, which is 0 before the first step, and is not read then.
+    """
     cos, sin = np.cos(THETA), np.sin(THETA)
     for row in range(start, stop):
         first, end = row_span(real, row)

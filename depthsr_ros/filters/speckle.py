@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from depthsr_ros.base.mask import MEASURED, NO_DEPTH
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, store, where
-from depthsr_ros.compute.planes import BORDER, Planes, row_span
+from depthsr_ros.compute.lanes import LANES, Lanes, load, maximum, minimum, repeat, store, where
+from depthsr_ros.compute.planes import BORDER, Planes, row_span, store_flags
 from depthsr_ros.compute.workers import Workers
 
 SPECKLE_RATIO = 1.06
@@ -17,16 +19,19 @@ FAR_WITNESSES = 5
 needs none, since a pixel alone in a hole is an obstacle too."""
 
 
-def keep_measured(
-    raw: np.ndarray, remove_speckles: bool, planes: Planes, workers: Workers
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a plane that is NaN but for measured pixels, and their mask. Sets the flags "measured"."""
+class Measured(NamedTuple):
+    depth: np.ndarray
+    """A plane that is NaN but for measured pixels."""
+    flags: np.ndarray
+    mask: np.ndarray
+
+
+def keep_measured(raw: np.ndarray, remove_speckles: bool, planes: Planes, workers: Workers) -> Measured:
+    depth, flags = planes.new(), planes.new_flags()
     mask = np.empty((planes.height, planes.shape[1] - 2 * BORDER), np.uint8)
     ratio = SPECKLE_RATIO if remove_speckles and min(planes.height, planes.width) > 1 else np.inf
-    workers.run(
-        _keep_measured, planes.height, raw, planes["depth"], planes.flags("measured"), mask, ratio, least=60
-    )
-    return planes["depth"], mask[:, : planes.width]
+    workers.run(_keep_measured, planes.height, raw, depth, flags, mask, ratio, least=60)
+    return Measured(depth, flags, mask[:, : planes.width])
 
 
 @helper
@@ -62,4 +67,4 @@ def _keep_measured(
             measured = (centre == centre) & ~(before | behind)
             store(depth, pixel, where(measured, centre, np.nan))
             store(mask, row * mask.shape[1] + pixel - first, where(measured, MEASURED, NO_DEPTH))
-            flags[pixel // LANES] = bits(measured)
+            store_flags(flags, pixel, measured)

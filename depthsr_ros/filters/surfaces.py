@@ -8,7 +8,7 @@ import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, store, where
-from depthsr_ros.compute.planes import Planes, deviation_at, minmod, row_span
+from depthsr_ros.compute.planes import Planes, deviation_at, minmod, row_span, store_flags
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.mixing import mixes_edges
 from depthsr_ros.filters.noise import Noise
@@ -39,15 +39,16 @@ class Surfaces(NamedTuple):
     """`depth`, but NaN where a pixel is not on any surface."""
     slope_x: np.ndarray
     slope_y: np.ndarray
+    edge_flags: np.ndarray
+    mixed_flags: np.ndarray
+    """The edge pixels that are not trusted."""
 
 
 def find_surfaces(depth: np.ndarray, noise: Noise, planes: Planes, workers: Workers) -> Surfaces:
-    """Also sets the flags "edge", and among those "mixed" for the pixels that are not trusted."""
-    surfaces = Surfaces(depth, planes["trusted"], planes["slope x"], planes["slope y"])
-    flags = planes.flags("edge"), planes.flags("mixed")
-    workers.run(
-        _classify, planes.height, *surfaces, *flags, tuple(noise), mixes_edges(depth, planes), least=40
+    surfaces = Surfaces(
+        depth, planes.new(), planes.new(), planes.new(), planes.new_flags(), planes.new_flags()
     )
+    workers.run(_classify, planes.height, *surfaces, tuple(noise), mixes_edges(depth, planes), least=40)
     return surfaces
 
 
@@ -135,4 +136,5 @@ def _classify(
             most = _or(MOST_SLOPE * centre, repeat(0))
             store(slope_x, pixel, maximum(minimum(gx, most), -most))
             store(slope_y, pixel, maximum(minimum(gy, most), -most))
-            edge_flags[pixel // LANES], mixed_flags[pixel // LANES] = bits(edge), bits(mixed)
+            store_flags(edge_flags, pixel, edge)
+            store_flags(mixed_flags, pixel, mixed)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
@@ -12,16 +15,22 @@ from depthsr_ros.compute.lanes import (
     first_three,
     largest,
     load,
+    load4,
+    load32,
     lowest_bit,
     maximum,
     minimum,
     repeat,
+    repeat4,
+    repeat32,
     store,
     total,
 )
-from depthsr_ros.compute.planes import aligned, difference, table, whole_lanes
+from depthsr_ros.compute.planes import aligned, difference, or_zero, table, whole_lanes
+from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.features import LEAST_SHARE
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, BRANCHES, TAPS, Dictionary
+from depthsr_ros.filters.preprocessing import Prepared
 
 _WINDOW = [(dy, dx) for dy in range(-2, 3) for dx in range(-2, 3) if dy or dx]
 _ALONG_EDGE = [(1, 0), (1, -1), (3, 2), (3, 1), (3, 0), (3, -1), (3, -2), (3, -3), (2, -3), (4, 0), (4, -2)]
@@ -30,6 +39,7 @@ TAP_POSITIONS = np.array(_WINDOW + _SHOCKED)
 """(dy, dx) of each tap in an upright window: 5 × 5 pixels of the denoised frame, which hold the sub-pixel
 evidence, then pixels of the Shock-filtered frame, which tell where the edge runs once its jags are gone."""
 _SLACK = np.where(np.arange(TAPS) < ANCHOR_TAPS, 0.5, 0).astype(np.float32)
+"""How far each tap may lie outside the range of the 3 × 3 pixels, as a share of that range."""
 
 
 def oriented(positions: np.ndarray) -> np.ndarray:
@@ -80,6 +90,12 @@ class AnchoredRegression:
         order = np.argsort(oriented_order(side)).reshape(-1, side, side)[:, :scale, :scale]
         self._order = np.ascontiguousarray(order.reshape(len(order), -1), np.int32)
 
+    def pixels(self, frame: Prepared) -> np.ndarray:
+        return frame.edge_pixels
+
+    def estimator(self, frame: Prepared, workers: Workers) -> Callable[[np.ndarray], np.ndarray]:
+        return partial(self.estimate, frame.surfaces.depth, frame.shocked)
+
     def estimate(self, depth: np.ndarray, shocked: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         """The least-squares block of each of `pixels`."""
         taps, orientations = read_taps(depth, shocked, pixels)
@@ -88,6 +104,23 @@ class AnchoredRegression:
             depth, pixels, taps, self._tree.nearest(taps), self._regressors, orientations, self._order, blocks
         )
         return blocks
+
+
+@helper
+def _orientation_and_range(depth: np.ndarray, pixel: int, centre: Lanes) -> tuple[int, float, float]:
+    """Of the 3 × 3 pixels less `centre`: the orientation of their Sobel gradient, the least and the most."""
+    above = or_zero(load4(depth, pixel - depth.shape[1] - 1) - centre)
+    level = or_zero(load4(depth, pixel - 1) - centre)
+    below = or_zero(load4(depth, pixel + depth.shape[1] - 1) - centre)
+    left, middle, right = first_three(above + 2 * level + below)
+    gx = right - left
+    left, middle, right = first_three(below - above)
+    gy = left + 2 * middle + right
+    return (
+        (gx < 0) + 2 * (gy < 0) + 4 * (abs(gy) > abs(gx)),
+        min(first_three(minimum(minimum(above, level), below))),
+        max(first_three(maximum(maximum(above, level), below))),
+    )
 
 
 @kernel
@@ -99,21 +132,17 @@ def _read_taps(
     taps: np.ndarray,
     orientations: np.ndarray,
 ) -> None:
-    depths, shocked_depths, stride = depth.ravel(), shocked.ravel(), depth.shape[1]
+    """taps = clip(window − depth), (pixels, TAPS), read at the `offsets` (8, TAPS) of each orientation.
+
+    The three steps are separate loops, so that no load waits for the stores just before it.
+    """
+    depths, shocked_depths = depth.ravel(), shocked.ravel()
     bounds = np.empty((len(pixels), 2), np.float32)
     for index in range(len(pixels)):
-        centre = repeat(depths[np.uint64(pixels[index])])
-        above = difference(depth, pixels[index] - stride - 1, centre)
-        level = difference(depth, pixels[index] - 1, centre)
-        below = difference(depth, pixels[index] + stride - 1, centre)
-        # Sobel gradients, and the range of the 3 × 3 pixels.
-        left, middle, right = first_three(above + 2 * level + below)
-        gx = right - left
-        left, middle, right = first_three(below - above)
-        gy = left + 2 * middle + right
-        orientations[index] = (gx < 0) + 2 * (gy < 0) + 4 * (abs(gy) > abs(gx))
-        bounds[index, 0] = min(first_three(minimum(minimum(above, level), below)))
-        bounds[index, 1] = max(first_three(maximum(maximum(above, level), below)))
+        own = repeat4(depths[np.uint64(pixels[index])])
+        orientations[index], bounds[index, 0], bounds[index, 1] = _orientation_and_range(
+            depth, pixels[index], own
+        )
     for index in range(len(pixels)):
         pixel, orientation = pixels[index], orientations[index]
         for tap in range(ANCHOR_TAPS):
@@ -130,27 +159,26 @@ def _read_taps(
 
 
 @helper
-def _add_scores(low: Lanes, high: Lanes, value: float, nodes: np.ndarray, at: int) -> tuple[Lanes, Lanes]:
-    return low + value * load(nodes, at), high + value * load(nodes, at + LANES)
+def _partial_scores(taps: np.ndarray, index: int, nodes: np.ndarray, node: int, first_tap: int) -> Lanes:
+    """Σ taps[index, t] · nodes[node, t] over every second t: one lane for each of the node's children."""
+    scores = repeat32(0)
+    for pair in range(ANCHOR_TAPS // 2):
+        tap = first_tap + 2 * pair
+        scores += taps[index, tap] * load32(nodes, (node * ANCHOR_TAPS + tap) * BRANCHES)
+    return scores
 
 
 @helper
 def _best_child(taps: np.ndarray, index: int, nodes: np.ndarray, node: int) -> int:
-    # Two running sums for each half, so that no multiply-add waits for the one before.
-    low = high = other_low = other_high = repeat(0)
-    for tap in range(ANCHOR_TAPS // 2):
-        at = (node * ANCHOR_TAPS + 2 * tap) * BRANCHES
-        low, high = _add_scores(low, high, taps[index, 2 * tap], nodes, at)
-        other_low, other_high = _add_scores(
-            other_low, other_high, taps[index, 2 * tap + 1], nodes, at + BRANCHES
-        )
-    low, high = low + other_low, high + other_high
-    best = largest(maximum(low, high))
-    return lowest_bit(bits(low == best) | bits(high == best) << LANES | 1 << BRANCHES - 1)
+    """The first child with the largest inner product with the taps; the last child if that is NaN."""
+    # Even and odd taps are summed apart, so that half as many multiply-adds wait for the one before.
+    scores = _partial_scores(taps, index, nodes, node, 0) + _partial_scores(taps, index, nodes, node, 1)
+    return lowest_bit(bits(scores == largest(scores)) | 1 << BRANCHES - 1)
 
 
 @kernel
 def _descend(taps: np.ndarray, nodes: np.ndarray, leaves: np.ndarray, atoms: np.ndarray) -> None:
+    """The best leaf of the best branch. `nodes` is (the root and each branch, ANCHOR_TAPS, BRANCHES)."""
     for index in range(len(taps)):
         atoms[index] = _best_child(taps, index, nodes, 0)
     for index in range(len(taps)):
@@ -168,6 +196,10 @@ def _regress(
     order: np.ndarray,
     blocks: np.ndarray,
 ) -> None:
+    """block = depth + R · taps, turned back from upright, where R is the regressor of the pixel's atom.
+
+    `regressors` is (atoms, upright block, TAPS). `order` (8, block) names the upright pixel of each lane.
+    """
     depths, size = depth.ravel(), regressors.shape[1]
     for index in range(len(pixels)):
         centre, atom, orientation = depths[np.uint64(pixels[index])], atoms[index], orientations[index]

@@ -5,6 +5,8 @@ A block is the `scale` × `scale` output pixels of one input pixel, row by row, 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from depthsr_ros.base.depth import MOST_COUNTS
@@ -12,14 +14,28 @@ from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, load, pick, store, where
 from depthsr_ros.compute.planes import BORDER, row_span, table, whole_lanes
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.filters.surfaces import Surfaces
+
+
+class Blocks(NamedTuple):
+    pixels: np.ndarray
+    values: np.ndarray
+    """(pixels, lanes): the block of each."""
+
+
+class Reconstruction(NamedTuple):
+    """An upscaled frame, yet to be drawn: planes of depth and slopes, and blocks that overrule them."""
+
+    depth: np.ndarray
+    slope_x: np.ndarray
+    slope_y: np.ndarray
+    edges: list[Blocks]
 
 
 class Output:
     """Writes depth, times a gain, into images `scale` times larger than the input."""
 
-    def __init__(self, scale: int, off_centre: bool) -> None:
-        self._scale = scale
+    def __init__(self, scale: int, off_centre: bool, workers: Workers) -> None:
+        self._scale, self._workers = scale, workers
         offsets = (np.arange(scale) - (scale - 1 + off_centre) / 2) / scale
         y, x = np.divmod(np.arange(whole_lanes(scale**2)) % scale**2, scale)
         self.block_offsets = table(offsets[np.stack([x, y])])
@@ -27,18 +43,22 @@ class Output:
         source, within = np.divmod(np.arange(scale * LANES), scale)
         self._columns = table(np.stack([source, offsets[within]]))
 
-    def write_planes(
-        self, out: np.ndarray, gain: float, raw: np.ndarray, surfaces: Surfaces, workers: Workers
-    ) -> None:
-        planes = raw, surfaces.depth, surfaces.slope_x, surfaces.slope_y
-        workers.run(
-            _write_planes, len(out) // self._scale, out, gain, self._scale, self._columns, *planes, least=40
-        )
+    def draw(self, rebuilt: Reconstruction, gain: float, out: np.ndarray, raw: np.ndarray) -> None:
+        """Write every pixel of `out`. Where the plane `raw` is infinite, so is a float image."""
+        *planes, edges = rebuilt
+        rows, run = len(out) // self._scale, self._workers.run
+        run(_write_planes, rows, out, gain, self._scale, self._columns, raw, *planes, least=40)
 
-    def write_blocks(
-        self, out: np.ndarray, gain: float, blocks: np.ndarray, pixels: np.ndarray, stride: int
-    ) -> None:
-        _write_blocks(out, gain, self._scale, blocks, pixels, stride)
+        def write_blocks(start: int, stop: int) -> None:
+            for pixels, values in edges[start:stop]:
+                _write_blocks(out, gain, self._scale, values, pixels, raw.shape[1])
+
+        run(write_blocks, len(edges), least=1)
+
+    def draw_floats(self, rebuilt: Reconstruction, gain: float, shape: tuple[int, ...]) -> np.ndarray:
+        out = np.empty(shape, np.float32)
+        self.draw(rebuilt, gain, out, rebuilt.depth)
+        return out
 
 
 @helper
@@ -62,7 +82,7 @@ def _write_planes(
     slope_y: np.ndarray,
 ) -> None:
     width, tail = out.shape[1], np.empty(LANES, out.dtype)
-    middle, slope = np.empty((2, depth.shape[1] * scale), np.float32)
+    middle, slope = np.empty(depth.shape[1] * scale, np.float32), np.empty(depth.shape[1] * scale, np.float32)
     for row in range(start, stop):
         first, end = row_span(depth, row)
         for pixel in range(first, end, LANES):

@@ -10,13 +10,17 @@ from depthsr_ros.compute.lanes import (
     LANES,
     largest,
     load,
+    load8,
     maximum,
     minimum,
     repeat,
+    repeat8,
     store,
     where,
 )
 from depthsr_ros.compute.planes import deviation_at
+from depthsr_ros.filters.preprocessing import Prepared
+from depthsr_ros.reconstruction.output import Blocks
 
 DISTANCE_COST = 0.008
 """Between two pixels of one surface the closer wins: a share of depth for each squared pixel of distance."""
@@ -27,21 +31,26 @@ LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.1, 2.0, 0.005
 """A pixel keeps this part of its estimate's distance from the surface, but no more than the noise hides."""
 
 
+def snap_blocks(blocks: Blocks, offsets: np.ndarray, frame: Prepared) -> None:
+    """Snap `blocks` in place. `offsets` is `Output.block_offsets`."""
+    _snap(blocks.values, blocks.pixels, offsets, tuple(frame.noise), frame.raw, *frame.surfaces[:4])
+
+
 @helper
 def _extremes(trusted: np.ndarray, raw: np.ndarray, is_filled: bool, pixel: int) -> tuple[float, float]:
-    nearest, farthest = repeat(np.inf), repeat(-np.inf)
+    nearest, farthest = repeat8(np.inf), repeat8(-np.inf)
     for dy in range(-SEARCH_PX, SEARCH_PX + 1):
         first = pixel + dy * trusted.shape[1] - SEARCH_PX
-        values = load(trusted, first)
+        values = load8(trusted, first)
         if not is_filled:
-            values = where(load(raw, first) > 0, values, np.nan)
+            values = where(load8(raw, first) > 0, values, np.nan)
         nearest, farthest = minimum(values, nearest), maximum(values, farthest)
-    inside = load(LANE_NUMBERS, 0) <= 2 * SEARCH_PX
+    inside = load8(LANE_NUMBERS, 0) <= 2 * SEARCH_PX
     return -largest(where(inside, -nearest, -np.inf)), largest(where(inside, farthest, -np.inf))
 
 
 @kernel
-def snap_blocks(
+def _snap(
     blocks: np.ndarray,
     pixels: np.ndarray,
     offsets: np.ndarray,
@@ -52,7 +61,6 @@ def snap_blocks(
     slope_x: np.ndarray,
     slope_y: np.ndarray,
 ) -> None:
-    """Snap `blocks`, the output pixels of each of `pixels`, in place. `offsets` is `block_offsets`."""
     stride, size = depth.shape[1], blocks.shape[1]
     depths, levels, slopes_x, slopes_y = depth.ravel(), trusted.ravel(), slope_x.ravel(), slope_y.ravel()
     measured = raw.ravel()

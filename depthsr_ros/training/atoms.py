@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from depthsr_ros.dictionary.features import low_rank_projection, patch_operators
-from depthsr_ros.reconstruction.sparse import SPARSITY, SparseCoder
+from depthsr_ros.reconstruction.coder import SPARSITY, SparseCoder
 from depthsr_ros.training import lcc
 from depthsr_ros.training.settings import LearningSettings
 

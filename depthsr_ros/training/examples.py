@@ -27,7 +27,7 @@ class Example:
 
     def regression_pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Upright taps and true blocks of the edge pixels, divided by their contrast, and their weights."""
-        pixels, depth = self.frame.pixels("edge"), self.frame.surfaces.depth
+        pixels, depth = self.frame.edge_pixels, self.frame.surfaces.depth
         taps, orientations = read_taps(depth, self.frame.shocked, pixels)
         side = self.scale + self.off_centre
         blocks = np.take_along_axis(
@@ -42,7 +42,7 @@ class Example:
 
     def patches(self, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Windows before the Shock filter, the same after it, and their true patches, at random turns."""
-        pixels, depth = self.frame.pixels("edge"), self.frame.surfaces.depth
+        pixels, depth = self.frame.edge_pixels, self.frame.surfaces.depth
         stride = depth.shape[1]
         beside = depth.take(pixels[:, None] + [-1, 1, -stride, stride]) / depth.take(pixels)[:, None]
         contrast = np.abs(np.nan_to_num(beside - 1)).max(1)

@@ -106,7 +106,7 @@ def _edge_pixels_a_view(
         np.random.default_rng(0),
     )
     counts = [
-        len(preprocess(sensor.observe(frame, settings.scale, rng)).pixels("edge"))
+        len(preprocess(sensor.observe(frame, settings.scale, rng)).edge_pixels)
         for frame, sensor in paired(_evenly(frames, 20), sensors)
     ]
     return round(np.mean(counts))

@@ -2,51 +2,21 @@ import multiprocessing
 import threading
 import time
 
-import numba
 import numpy as np
 import pytest
 
-from depthsr_ros.compute import lanes as v
 from depthsr_ros.compute.planes import Planes, aligned, flagged_pixels
-from depthsr_ros.compute.workers import Workers
+from depthsr_ros.compute.workers import Pass, Workers
 
 
-@numba.njit
-def every_operation(first, second, positions, out):
-    a, b = v.load(first, 0), v.load(second, 0)
-    results = (
-        a + b,
-        2 - a,
-        a * b,
-        a / b,
-        -abs(a),
-        v.root(abs(b)),
-        v.minimum(a, b),
-        v.maximum(a, b),
-        v.where((a < b) & ~(b > 1) | (a != a), 1, 0),
-        v.where((a >= 0) & (b <= 0) | (a == b), a, b),
-        v.pick(a, v.load(positions, 0)),
-    )
-    for row in range(len(results)):
-        v.store(out, row * v.LANES, results[row])
-    return v.total(b), v.largest(b), v.first_three(b), v.bits(b > 0), v.lowest_bit(v.bits(b > 0))
-
-
-def test_lanes_agree_with_numpy():
-    rng = np.random.default_rng(1)
-    a, b = rng.standard_normal((2, 16), np.float32)
-    a[3], a[5] = np.nan, b[5]
-    positions, out = rng.integers(16, size=16).astype(np.uint16), np.empty((11, 16), np.float32)
-    total, largest, first, bits, lowest = every_operation(a, b, positions, out)
-    expected = [
-        *(a + b, 2 - a, a * b, a / b, -abs(a), np.sqrt(abs(b)), np.fmin(a, b), np.fmax(a, b)),
-        (a < b) & ~(b > 1) | np.isnan(a),
-        np.where((a >= 0) & (b <= 0) | (a == b), a, b),
-        a[positions],
-    ]
-    np.testing.assert_allclose(out, expected, rtol=1e-6)
-    assert (total, largest, first) == (pytest.approx(b.sum(), rel=1e-5), b.max(), tuple(b[:3]))
-    assert (bits, lowest) == ((b > 0) @ (1 << np.arange(16)), np.argmax(b > 0))
+def test_a_plane_is_lent_until_it_and_its_views_are_dropped():
+    planes = Planes(5, 7)
+    view = planes.interior(planes.new())
+    other = planes.new()
+    assert not np.shares_memory(view, other)
+    address = view.ctypes.data
+    del view
+    assert planes.interior(planes.new()).ctypes.data == address
 
 
 def test_aligned_arrays_start_on_a_cache_line():
@@ -80,8 +50,8 @@ def test_passes_in_bands_give_what_one_after_another_do(rows, reaches):
     expected, found = np.random.default_rng(0).random((1, 2, rows)).repeat(2, 0)
     for index, reach in enumerate(reaches):
         add_neighbours(0, rows, expected[index % 2], expected[1 - index % 2], reach)
-    passes = [(add_neighbours, found[i % 2], found[1 - i % 2], reach) for i, reach in enumerate(reaches)]
-    Workers(4).run_passes(passes, reaches, rows)
+    passes = [Pass(add_neighbours, (found[i % 2], found[1 - i % 2], n), n) for i, n in enumerate(reaches)]
+    Workers(4).run_passes(passes, rows)
     np.testing.assert_array_equal(found, expected)
 
 

@@ -145,5 +145,5 @@ def test_the_nodes_presets_are_read(tmp_path, folder, preset):
     path = Path(__file__).parents[2] / "config" / f"{preset}.yaml"
     (section,) = yaml.safe_load(path.read_text()).values()
     assert upscale(folder / "1305.0.png", tmp_path / "out.png", "--params-file", path) == 0
-    expected = Upscaler(Settings().updated(section["ros__parameters"]))(scene())
+    expected = Upscaler(Settings().updated(section["ros__parameters"]).for_upscaler())(scene())
     np.testing.assert_array_equal(read_depth(tmp_path / "out.png"), expected.depth)

@@ -48,10 +48,10 @@ def test_speckles_match_the_reference(seed):
     alone |= (frame > farthest * speckle.SPECKLE_RATIO) & (witnesses >= speckle.FAR_WITNESSES)
     assert alone.any()
 
-    _, depth, mask, planes = measured_plane(frame, remove_speckles=True)
+    _, depth, flags, mask, planes = measured_plane(frame, remove_speckles=True)
     np.testing.assert_array_equal(planes.interior(depth), np.where(alone, np.nan, frame))
     np.testing.assert_array_equal(mask == MEASURED, np.isfinite(frame) & ~alone)
-    np.testing.assert_array_equal(flag_image(planes, "measured"), mask == MEASURED)
+    np.testing.assert_array_equal(flag_image(planes, flags), mask == MEASURED)
 
 
 def look(frame, row, column, dy, dx, most):
@@ -83,8 +83,8 @@ def test_small_holes_match_the_reference(seed, width):
     for _ in range(width):
         wide = ndimage.binary_dilation(wide, np.ones((3, 3))) & empty
 
-    planes = measured_plane(frame)[-1]
-    found = planes.coordinates(small_hole_pixels(planes, width))
+    _, _, flags, _, planes = measured_plane(frame)
+    found = planes.coordinates(small_hole_pixels(flags, planes, width))
     np.testing.assert_array_equal(found, np.nonzero(empty & ~wide))
 
 
@@ -122,8 +122,8 @@ def seeded(frame, row, column):
 @pytest.mark.parametrize("seed", range(3))
 def test_filling_matches_the_reference(seed):
     frame = with_blobs(seed)
-    raw, depth, mask, planes = measured_plane(frame)
-    pixels = small_hole_pixels(planes, 8)
+    raw, depth, flags, mask, planes = measured_plane(frame)
+    pixels = small_hole_pixels(flags, planes, 8)
     places = planes.coordinates(pixels)
     expected = frame.copy()
     expected[places] = [seeded(frame, *place) for place in zip(*places, strict=True)]

@@ -35,8 +35,9 @@ def jagged_by_tree(frame):
 def test_the_jagged_region_is_the_trees_last_levels_less_corners(seed):
     frame = cluttered(seed, (32, 32), holes=0.03)
     depth, planes = as_plane(frame)
-    WORKERS.run_passes([quadtree.jagged_pass(depth, planes["jagged"])], [0], 32)
-    found = planes.interior(planes["jagged"])[::4].repeat(4, 0)
+    jagged = planes.new()
+    WORKERS.run_passes([quadtree.jagged_pass(depth, jagged)], 32)
+    found = planes.interior(jagged)[::4].repeat(4, 0)
     np.testing.assert_array_equal(found, jagged_by_tree(frame))
     assert 0 < found.mean() < 1
 

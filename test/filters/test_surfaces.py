@@ -49,7 +49,7 @@ def test_classes_and_slopes_match_the_reference(sampling):
     windows = np.lib.stride_tricks.sliding_window_view(frame, (5, 5))
     mixing = mixes_edges(depth, planes)
     expected = np.array([[classified(window, mixing) for window in row] for row in windows], float)
-    flags = [flag_image(planes, name) for name in ("edge", "mixed")]
+    flags = [flag_image(planes, bits) for bits in (found.edge_flags, found.mixed_flags)]
     actual = np.stack([*flags, planes.interior(found.slope_x), planes.interior(found.slope_y)], 2)
     np.testing.assert_allclose(actual[2:-2, 2:-2], expected, atol=1e-6)
     np.testing.assert_array_equal(np.isnan(planes.interior(found.trusted)), flags[1])
@@ -62,7 +62,7 @@ def test_a_slope_carries_on_beside_a_hole():
     depth, planes = as_plane(frame)
     found = s.find_surfaces(depth, Noise(), planes, WORKERS)
     np.testing.assert_allclose(planes.interior(found.slope_x), 0.05 * np.isfinite(frame), atol=1e-6)
-    assert not flag_image(planes, "edge").any()
+    assert not flag_image(planes, found.edge_flags).any()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -5,13 +5,14 @@ import pytest
 from support.plane_rig import WORKERS, cluttered
 
 from depthsr_ros import Settings, Upscaler
+from depthsr_ros.compute.planes import whole_lanes
 from depthsr_ros.dictionary.features import low_rank_projection, patch_operators
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, load_dictionary
 from depthsr_ros.evaluation.literal import upscale_literally
 from depthsr_ros.filters.preprocessing import Preprocessor
 from depthsr_ros.reconstruction import snap
 from depthsr_ros.reconstruction.anchored import TAP_POSITIONS, AnchoredRegression
-from depthsr_ros.reconstruction.output import Output
+from depthsr_ros.reconstruction.output import Blocks, Output, Reconstruction
 from depthsr_ros.reconstruction.wires import WireKeeper
 from depthsr_ros.simulation.sensor import Sensor
 
@@ -37,7 +38,7 @@ def test_sparse_gives_what_the_papers_equations_do(scale):
     upscale = Upscaler(scale=scale, method="sparse", edges="soft", **bare)
     planes = (ready := Preprocessor(upscale.settings, 0, WORKERS)(frame)).planes
     coded = np.zeros(frame.shape, bool)
-    coded[planes.coordinates(ready.pixels("edge"))] = True
+    coded[planes.coordinates(ready.edge_pixels)] = True
     coded = np.kron(np.pad(coded[4:-4, 4:-4], 4), np.ones((scale, scale), bool))
     error = np.abs(upscale(frame).depth - upscale_literally(frame, upscale.dictionary))[coded]
     assert error.size > 100 * scale**2
@@ -70,7 +71,7 @@ def anchored_block(depth, shocked, row, column, dictionary):
 @every_scale
 def test_anchored_matches_the_reference(scale):
     ready, dictionary = prepared(cluttered(scale, holes=0.02)), load_dictionary("", scale)
-    pixels, depth = ready.pixels("edge"), ready.surfaces.depth
+    pixels, depth = ready.edge_pixels, ready.surfaces.depth
     found = AnchoredRegression(dictionary).estimate(depth, ready.shocked, pixels)[:, : scale**2]
     places = (divmod(pixel, depth.shape[1]) for pixel in pixels)
     expected = [anchored_block(depth, ready.shocked, *place, dictionary) for place in places]
@@ -79,7 +80,7 @@ def test_anchored_matches_the_reference(scale):
 
 
 def snapped(estimate, x, y, row, column, ready):
-    depth, trusted, slope_x, slope_y = ready.surfaces
+    depth, trusted, slope_x, slope_y = ready.surfaces[:4]
     z, candidates = depth[row, column], []
     if np.isfinite(ready.raw[row, column]):
         trusted = np.where(np.isfinite(ready.raw), trusted, np.nan)
@@ -100,33 +101,34 @@ def test_snapping_matches_the_reference(scale):
     rng = np.random.default_rng(scale)
     frame = Sensor("mixed").observe(cluttered(scale, (30, 40), noise=0), 2, rng)
     ready = prepared(np.where(rng.random(frame.shape) < 0.1, np.nan, frame))
-    pixels, offsets = ready.pixels("edge")[::3].copy(), Output(scale, False).block_offsets
-    assert np.isin(pixels, ready.pixels("mixed")).any()
+    pixels, offsets = ready.edge_pixels[::3].copy(), Output(scale, False, WORKERS).block_offsets
+    assert np.isin(pixels, ready.mixed_pixels).any()
     blocks = rng.uniform(1, 3, (len(pixels), offsets.shape[1])).astype(np.float32)
     stride = ready.raw.shape[1]
     expected = [
         [snapped(block[lane], *offsets[:, lane], *divmod(pixel, stride), ready) for lane in range(scale**2)]
         for pixel, block in zip(pixels, blocks, strict=True)
     ]
-    snap.snap_blocks(blocks, pixels, offsets, tuple(ready.noise), ready.raw, *ready.surfaces)
+    snap.snap_blocks(Blocks(pixels, blocks), offsets, ready)
     np.testing.assert_allclose(blocks[:, : scale**2], expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(("scale", "off_centre"), [(1, False), (2, True), (3, False), (8, False)])
 def test_the_output_holds_tangent_planes_and_blocks(scale, off_centre):
-    ready, output = prepared(cluttered(scale, (9, 19))), Output(scale, off_centre)
-    depth, _, slope_x, slope_y = (ready.planes.interior(plane) for plane in ready.surfaces)
+    ready, output = prepared(cluttered(scale, (9, 19))), Output(scale, off_centre, WORKERS)
+    depth, _, slope_x, slope_y = (ready.planes.interior(plane) for plane in ready.surfaces[:4])
     sampled_at = scale // 2 if off_centre else (scale - 1) / 2
     y, x = (np.indices((scale, scale)) - sampled_at) / scale
     expected = np.kron(depth, np.ones_like(x)) + np.kron(slope_x, x) + np.kron(slope_y, y)
-    pixels = ready.pixels("edge")
+    pixels = ready.edge_pixels
     blocks = np.random.default_rng(0).uniform(1, 2, (len(pixels), 64)).astype(np.float32)
     for row, column, block in zip(*ready.planes.coordinates(pixels), blocks, strict=True):
         expected.reshape(9, scale, 19, scale)[row, :, column] = block[: scale**2].reshape(scale, scale)
+    surfaces = ready.surfaces
+    rebuilt = Reconstruction(surfaces.depth, surfaces.slope_x, surfaces.slope_y, [Blocks(pixels, blocks)])
     for kind, tolerance in (np.float32, 0.001), (np.uint16, 0.501):
         out = np.zeros(expected.shape, kind)
-        output.write_planes(out, 1000.0, ready.raw, ready.surfaces, WORKERS)
-        output.write_blocks(out, 1000.0, blocks, pixels, ready.raw.shape[1])
+        output.draw(rebuilt, 1000.0, out, ready.raw)
         np.testing.assert_allclose(out, 1000 * expected, atol=tolerance)
 
 
@@ -144,6 +146,6 @@ def test_a_line_is_drawn_only_through_a_pixel_that_joins_two_parts(window, line)
     def depths(picture):
         return np.array([[1 if mark == "#" else 3 for mark in row] for row in picture.split()], np.float32)
 
-    blocks, depth = np.full((1, 16), 3, np.float32), depths(window)
-    WireKeeper(Output(3, False).block_offsets, 3).keep(blocks, np.array([4], np.int32), depth, depth)
+    blocks, depth = np.full((1, whole_lanes(9)), 3, np.float32), depths(window)
+    WireKeeper(Output(3, False, WORKERS).block_offsets, 3).keep(blocks, np.array([4], np.int32), depth, depth)
     np.testing.assert_array_equal(blocks[0, :9].reshape(3, 3), depths(line))

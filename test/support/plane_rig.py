@@ -10,12 +10,13 @@ WORKERS = Workers(2)
 
 def as_plane(frame):
     planes = Planes(*frame.shape)
-    planes.interior(planes["depth"])[:] = frame
-    return planes["depth"], planes
+    depth = planes.new()
+    planes.interior(depth)[:] = frame
+    return depth, planes
 
 
-def flag_image(planes, name):
-    bits = np.unpackbits(planes.flags(name).view(np.uint8), bitorder="little")
+def flag_image(planes, flags):
+    bits = np.unpackbits(flags, bitorder="little")
     return planes.interior(bits.reshape(planes.shape)).astype(bool)
 
 
