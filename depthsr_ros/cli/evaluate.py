@@ -4,50 +4,89 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from depthsr_ros.base.atomic import atomic_output
-from depthsr_ros.cli.options import read_settings
+from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.baselines import Method
+from depthsr_ros.evaluation.clip import is_from_a_camera, read_clip
+from depthsr_ros.evaluation.costmap import RIGS, costmap_protocol
 from depthsr_ros.evaluation.figures import comparison
-from depthsr_ros.evaluation.protocols import PROTOCOLS, Study
+from depthsr_ros.evaluation.middlebury import middlebury_protocol
+from depthsr_ros.evaluation.protocols import BLURRED, PROTOCOLS, Study
+from depthsr_ros.evaluation.recorded import RECORDING_PROTOCOLS, recording_protocol
+from depthsr_ros.evaluation.tables import Table
 from depthsr_ros.evaluation.trials import Trial
-from depthsr_ros.evaluation.truth import MAX_SCENES, generated_scenes, read_scenes
+from depthsr_ros.evaluation.truth import MAX_SCENES, Scene, generated_scenes, read_scenes
 from depthsr_ros.recordings.opening import open_recording
+from depthsr_ros.recordings.recording import Recording
 from depthsr_ros.settings import Settings
+from depthsr_ros.simulation.courses import COURSES
 from depthsr_ros.simulation.sensor import SAMPLINGS
+
+_WITH_SOURCE = (*PROTOCOLS, *RECORDING_PROTOCOLS)
+_SERVED_PROTOCOLS = {
+    "source": (*_WITH_SOURCE, "middlebury"),
+    "topic": _WITH_SOURCE,
+    "input.unit_m": _WITH_SOURCE,
+    "pictures": _WITH_SOURCE,
+    "sampling": tuple(PROTOCOLS),
+    "first": RECORDING_PROTOCOLS,
+    "intrinsics": RECORDING_PROTOCOLS,
+    "input.calibration": RECORDING_PROTOCOLS,
+    "camera": ("costmap",),
+    "course": ("costmap",),
+    "cloud": ("costmap",),
+    "fusion": ("costmap", *RECORDING_PROTOCOLS),
+}
+"""By option, or group of them. Any other protocol refuses it."""
+
+_say = partial(print, file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "Each protocol runs several scales, and both kinds of edges (the paper protocol: both methods, "
-        "with soft edges). Giving --scale, --edges or --method runs that one alone."
+        "On ground truth, each protocol runs several scales, and both kinds of edges (the paper protocol: "
+        "both methods, with soft edges). Giving --scale, --edges or --method runs that one alone."
     )
     parser.add_argument(
-        "truth",
+        "source",
         nargs="?",
         type=Path,
-        help="Ground truth: a file, a folder or a bag. Default: generated scenes.",
+        help="A recording or ground truth: a bag, a folder or a file. Default: generated scenes.",
+    )
+    parser.add_argument(
+        "--protocol",
+        choices=(*RECORDING_PROTOCOLS, *PROTOCOLS, "middlebury", "costmap"),
+        help="Default: recording for a camera's frames (it finds still or moving), else camera.",
     )
     parser.add_argument("--topic", default="", help="The bag's depth topic, if it has several.")
-    parser.add_argument("--protocol", choices=PROTOCOLS, default="camera", help="Default: camera.")
+    parser.add_argument("--first", type=int, default=0, metavar="N", help="Recording: skip this many frames.")
     parser.add_argument(
-        "--sampling",
-        choices=SAMPLINGS,
-        action="append",
-        default=[],
-        help="Run only this one; may be repeated.",
+        "--intrinsics", type=float, nargs=4, metavar=("FX", "FY", "CX", "CY"), help="Recording: in pixels."
     )
+    for name, choices, protocol in (
+        ("sampling", (*SAMPLINGS, BLURRED), "Ground truth"),
+        ("camera", RIGS, "Costmap"),
+        ("course", COURSES, "Costmap"),
+    ):
+        summary = f"{protocol}: run only this one; may be repeated."
+        parser.add_argument(f"--{name}", choices=choices, action="append", default=[], help=summary)
     parser.add_argument("--scenes", type=int, default=5, metavar="N", help="Scenes to generate. Default: 5.")
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="Of the noise and holes. Default: 0."
     )
-    parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="Draw each case's first scene here.")
+    parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="Draw one frame of each case here.")
     add_report_arguments(parser)
+    offered = ("input.calibration", "cloud.stride", "cloud.keep_nearest", "cloud.include_filled")
+    add_settings(parser, Settings, without=Settings.declarations().keys() - offered)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -58,24 +97,74 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError("a dictionary serves one scale: give --scale with --dictionary")
     if not 1 <= arguments.scenes <= MAX_SCENES:
         raise ValueError(f"--scenes must be from 1 to {MAX_SCENES}, not {arguments.scenes}")
-    if arguments.seed < 0:
-        raise ValueError(f"--seed must be 0 or more, not {arguments.seed}")
-    if arguments.truth:
-        with open_recording(arguments.truth, topic=arguments.topic, unit_m=settings.input.unit_m) as truth:
-            scenes = read_scenes(truth)
-        for sentence in truth.passed_over:
-            print(sentence, file=sys.stderr)
-    else:
-        scenes = generated_scenes(arguments.scenes)
+    for name in ("seed", "first"):
+        if getattr(arguments, name) < 0:
+            raise ValueError(f"--{name} must be 0 or more, not {getattr(arguments, name)}")
+    if not arguments.source and arguments.protocol in (*RECORDING_PROTOCOLS, "middlebury"):
+        raise ValueError(f"the {arguments.protocol} protocol needs frames: name where they are")
 
+    opens = arguments.source and arguments.protocol in (None, *_WITH_SOURCE)
+    open_source = partial(
+        open_recording, arguments.source, topic=arguments.topic, unit_m=settings.input.unit_m
+    )
+    with open_source() if opens else nullcontext() as source:
+        protocol = arguments.protocol or _usual_protocol(source, arguments, chosen.get("scale", 1))
+        _refuse_unused_options(protocol, arguments)
+        for sentence in source.passed_over if source else ():
+            _say(sentence)
+        context = {"protocol": protocol, "settings": chosen, "seed": arguments.seed}
+        if protocol == "costmap":
+            tables: Iterable[Table] = costmap_protocol(
+                chosen, arguments.camera, arguments.course, arguments.seed
+            )
+        elif protocol == "middlebury":
+            tables = middlebury_protocol(arguments.source, chosen)
+        elif source and protocol in RECORDING_PROTOCOLS:
+            if chosen.get("scale", 1) != 1:
+                raise ValueError("a recording is scored at scale 1 only: it holds nothing finer to judge by")
+            clip = read_clip(source, arguments.first, _say)
+            save = partial(_save_picture, arguments) if arguments.pictures else None
+            tables = recording_protocol(clip, protocol, settings, arguments.intrinsics, _say, save)
+        else:
+            scenes = read_scenes(source) if source else generated_scenes(arguments.scenes)
+            context["scenes"] = [scene.name for scene in scenes]
+            tables = PROTOCOLS[protocol](_study(scenes, chosen, arguments))
+    report(tables, arguments, settings.threads, **context)
+
+
+def _usual_protocol(source: Recording | None, arguments: argparse.Namespace, scale: int) -> str:
+    if source is None:
+        return "camera"
+    if not (source.topic or arguments.intrinsics or is_from_a_camera(source, arguments.first)):
+        return "camera"
+    if arguments.sampling or scale != 1:
+        _say(f"With --scale or --sampling, {source.path} is taken as ground truth, not as a recording.")
+        return "camera"
+    return "recording"
+
+
+def _refuse_unused_options(protocol: str, arguments: argparse.Namespace) -> None:
+    for name, value in vars(arguments).items():
+        served = _SERVED_PROTOCOLS.get(name) or _SERVED_PROTOCOLS.get(name.split(".")[0])
+        if value and served and protocol not in served:
+            option = str(value) if name == "source" else f"--{name}"
+            raise ValueError(
+                f"the {protocol} protocol has no use for {option}; it serves: {', '.join(served)}"
+            )
+
+
+def _study(scenes: list[Scene], chosen: Mapping[str, object], arguments: argparse.Namespace) -> Study:
     def draw(name: str, trial: Trial, methods: Mapping[str, Method]) -> None:
         if arguments.pictures:
             estimates = {title: method(trial.frame) for title, method in methods.items()}
-            picture = comparison(trial.truth, estimates, trial.scored, trial.scale)
-            arguments.pictures.mkdir(parents=True, exist_ok=True)
-            with atomic_output(arguments.pictures / f"{name}.png", arguments.overwrite) as path:
-                path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+            _save_picture(arguments, name, comparison(trial.truth, estimates, trial.scored, trial.scale))
 
-    tables = PROTOCOLS[arguments.protocol](Study(scenes, chosen, arguments.sampling, arguments.seed, draw))
-    names = [scene.name for scene in scenes]
-    report(tables, arguments, settings.threads, scenes=names, settings=chosen, seed=arguments.seed)
+    # The scenes are in metres by now.
+    upscaling = {name: value for name, value in chosen.items() if name != "input.unit_m"}
+    return Study(scenes, upscaling, arguments.sampling, arguments.seed, draw)
+
+
+def _save_picture(arguments: argparse.Namespace, name: str, picture: np.ndarray) -> None:
+    arguments.pictures.mkdir(parents=True, exist_ok=True)
+    with atomic_output(arguments.pictures / f"{name}.png", arguments.overwrite) as path:
+        path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())

@@ -10,7 +10,7 @@ from functools import cache, partial
 import cv2
 import numpy as np
 
-from depthsr_ros.base.depth import has_depth
+from depthsr_ros.base.depth import MILLIMETRE_M, has_depth
 
 Method = Callable[[np.ndarray], np.ndarray]
 
@@ -39,6 +39,13 @@ class Bilateral:
     def __str__(self) -> str:
         then = f", {self.interpolation}" if self.scale > 1 else ""
         return f"{self.width_px} px, σ {self.range_sigma:.2g} and {self.space_sigma_px:.2g}{then}"
+
+
+def smoothed(depth: np.ndarray) -> np.ndarray:
+    """A 7 × 7 bilateral filter for frames with holes, which stay holes and pull on nothing."""
+    valid = has_depth(depth)
+    bilateral = Bilateral(1, "nearest", range_sigma=0.02, space_sigma_px=3.0, width_px=7)
+    return np.where(valid, bilateral(np.where(valid, depth, np.float32(MILLIMETRE_M))), np.float32(np.nan))
 
 
 def interpolators(scale: int) -> dict[str, Method]:

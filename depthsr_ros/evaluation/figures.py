@@ -8,13 +8,16 @@ import cv2
 import numpy as np
 
 from depthsr_ros.base.depth import has_depth
-from depthsr_ros.evaluation.metrics import flying_pixels
+from depthsr_ros.evaluation.metrics import flying_pixels, normals
 from depthsr_ros.messages.preview import colourise, depth_range
+from depthsr_ros.simulation.sequence import Intrinsics
 
 PANEL_WIDTH_PX = 640
 CROP_ZOOM = 5
 FULL_ERROR_SHARE = 0.03
 WHITE, RED, BACKGROUND = (255, 255, 255), (60, 60, 255), (32, 32, 32)
+_LIGHT = np.array([0.48, 0.6, 0.64])
+"""The way that it shines: from above left."""
 
 Window = tuple[slice, slice]
 
@@ -56,6 +59,19 @@ def comparison(
                 _panel(side_view(depth, truth, flying), f"Side view, {flying.sum():,} flying points in red"),
             ]
         )
+    return _grid(columns)
+
+
+def surfaces(frames: Mapping[str, np.ndarray], lens: Intrinsics) -> np.ndarray:
+    """A column for each frame: depth, shaded normals, and a side view. The first sets colours and framing."""
+    first = next(iter(frames.values()))
+    whole_range, unmarked = depth_range(first), np.zeros(first.shape, bool)
+    columns = []
+    for name, depth in frames.items():
+        lit = np.nan_to_num(np.tensordot(_LIGHT, normals(depth, lens), 1)).clip(0, 1)
+        shaded = cv2.cvtColor((255 * lit).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+        pictures = colourise(depth, *whole_range), shaded, side_view(depth, first, unmarked)
+        columns.append(list(map(_panel, pictures, (name, "Normals", "Side view"))))
     return _grid(columns)
 
 

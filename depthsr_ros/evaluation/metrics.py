@@ -8,15 +8,17 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from depthsr_ros.base.depth import has_depth
+from depthsr_ros.simulation.sequence import Intrinsics
 
 BAD_SHARE_OF_DEPTH = 0.01
 FLYING_SHARE_OF_DEPTH = 0.03
+_NORMAL_REACH_PX = 2
 
 Figures = dict[str, float]
 
 
 def rmse(estimate: np.ndarray, truth: np.ndarray) -> float:
-    return math.sqrt(_mean(np.subtract(estimate, truth, dtype=np.float64) ** 2))
+    return math.sqrt(mean(np.subtract(estimate, truth, dtype=np.float64) ** 2))
 
 
 def flying_pixels(estimate: np.ndarray, truth: np.ndarray, radius_px: int) -> np.ndarray:
@@ -46,10 +48,10 @@ def score(estimate: np.ndarray, truth: np.ndarray, scored: np.ndarray, scale: in
     good[present] = error <= BAD_SHARE_OF_DEPTH * expected
     return {
         "rmse_mm": 1000 * rmse(found, expected),
-        "mae_mm": 1000 * _mean(error),
-        "bad_percent": 100 * _mean(~good[scored]),
-        "flying_percent": 100 * _mean(flying_pixels(estimate, truth, scale)[scored]),
-        "missing_percent": 100 * _mean(~present[scored]),
+        "mae_mm": 1000 * mean(error),
+        "bad_percent": 100 * mean(~good[scored]),
+        "flying_percent": 100 * mean(flying_pixels(estimate, truth, scale)[scored]),
+        "missing_percent": 100 * mean(~present[scored]),
     }
 
 
@@ -65,8 +67,25 @@ def ssim(estimate: np.ndarray, truth: np.ndarray, value_range: float) -> float:
     c1, c2 = (0.01 * value_range) ** 2, (0.03 * value_range) ** 2
     luminance = (2 * product + c1) / (squares + c1)
     structure = (2 * (local_mean(x * y) - product) + c2) / (local_mean(x * x + y * y) - squares + c2)
-    return _mean(luminance * structure)
+    return mean(luminance * structure)
 
 
-def _mean(values: np.ndarray) -> float:
+def back_projected(depth: np.ndarray, lens: Intrinsics) -> np.ndarray:
+    """(3, rows, columns)."""
+    fx, fy, cx, cy = lens
+    rows, columns = np.indices(depth.shape, np.float32)
+    return np.stack([(columns - cx) / fx * depth, (rows - cy) / fy * depth, depth])
+
+
+def normals(depth: np.ndarray, lens: Intrinsics) -> np.ndarray:
+    """Unit vectors (3, rows, columns) from the points two pixels to each side; NaN where one is missing."""
+    reach, span = _NORMAL_REACH_PX, 2 * _NORMAL_REACH_PX
+    points = np.pad(back_projected(depth, lens), ((0, 0), (reach,) * 2, (reach,) * 2), constant_values=np.nan)
+    across = points[:, reach:-reach, span:] - points[:, reach:-reach, :-span]
+    down = points[:, span:, reach:-reach] - points[:, :-span, reach:-reach]
+    product = np.cross(across, down, axis=0)
+    return product / np.linalg.norm(product, axis=0)
+
+
+def mean(values: np.ndarray) -> float:
     return float(values.mean()) if values.size else math.nan

@@ -1,4 +1,4 @@
-"""The accuracy protocols. Each takes a `Study` and yields tables."""
+"""The protocols with ground truth. Each takes a `Study` and yields tables."""
 
 from __future__ import annotations
 
@@ -14,13 +14,15 @@ from depthsr_ros.evaluation import baselines
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.metrics import Figures, rmse, ssim
 from depthsr_ros.evaluation.tables import Row, Table, format_value
-from depthsr_ros.evaluation.trials import Trial, as_method, observed, punched, score_trials
+from depthsr_ros.evaluation.trials import Trial, as_method, observed, punched, score_mask, score_trials
 from depthsr_ros.evaluation.truth import Scene
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.upscaler import Upscaler
 
 CAMERA_NOISE = 0.004
 NOISE_LEVELS = (0.0, 0.004, 0.01, 0.015, 0.02)
+BLURRED, BLUR_PX = "blurred", 0.8
+"""Mixed sampling behind a lens with this blur."""
 BEST = "Best baseline"
 
 
@@ -38,12 +40,11 @@ class Study:
     def scales(self, *usual: int) -> Sequence[int]:
         return [self.chosen["scale"]] if "scale" in self.chosen else usual
 
-    def upscalers(self, varied: str, values: Sequence[str], **settings: Any) -> dict[str, Method]:
-        """One method for each value of the setting `varied`."""
+    def upscalers(self, varied: str, values: Sequence[str], **settings: Any) -> dict[str, Upscaler]:
+        """One for each value of the setting `varied`."""
         values = [self.chosen[varied]] if varied in self.chosen else values
         return {
-            f"depthsr, {value}": as_method(Upscaler(**{**settings, **self.chosen, varied: value}))
-            for value in values
+            f"depthsr, {value}": Upscaler(**{**settings, **self.chosen, varied: value}) for value in values
         }
 
     def truths_m(self) -> list[np.ndarray]:
@@ -54,17 +55,19 @@ class Study:
 
 
 def camera_protocol(study: Study) -> Iterator[Table]:
-    """Three kinds of sensor with 0.4% noise."""
+    """Four kinds of sensor with 0.4% noise."""
     rows: list[Row] = []
     summary = []
     for scale in study.scales(2, 3, 4):
         peers = baselines.upscaling_baselines(scale)
-        ours = study.upscalers("edges", ("sharp", "soft"), scale=scale)
-        for sampling in study.samplings or ("point", "mixed", "jagged"):
-            trials = observed(study.truths_m(), Sensor(sampling, CAMERA_NOISE), scale, study.seed)
+        upscalers = study.upscalers("edges", ("sharp", "soft"), scale=scale)
+        ours = _methods(upscalers)
+        for sampling in study.samplings or ("point", "mixed", "jagged", BLURRED):
+            trials = observed(study.truths_m(), _sensor(sampling, CAMERA_NOISE), scale, study.seed)
             scores = score_trials(peers, trials)
             scores[BEST] = {key: min(peer[key] for peer in scores.values()) for key in scores["Nearest"]}
-            scores.update(score_trials(ours, trials))
+            for name, figures in score_trials(ours, trials).items():
+                scores[name] = {**figures, **score_mask(upscalers[name], trials)}
             case = {"scale": scale, "sampling": sampling}
             rows += [{**case, "method": name, **figures} for name, figures in scores.items()]
             summary.append({**case, **{name: _cell(scores[name]) for name in ("Nearest", BEST, *ours)}})
@@ -77,10 +80,12 @@ def camera_protocol(study: Study) -> Iterator[Table]:
 def paper_protocol(study: Study) -> Iterator[Table]:
     """Noise-free samples, scored in each file's own unit."""
     for scale in study.scales(3, 4):
-        ours = study.upscalers("method", ("sparse", "anchored"), scale=scale, edges="soft")
+        ours = _methods(study.upscalers("method", ("sparse", "anchored"), scale=scale, edges="soft"))
         methods = {**baselines.interpolators(scale), **ours}
         for sampling in study.samplings or ("paper", "bicubic"):
-            trials = observed([scene.depth for scene in study.scenes], Sensor(sampling, 0), scale, study.seed)
+            trials = observed(
+                [scene.depth for scene in study.scenes], _sensor(sampling, 0), scale, study.seed
+            )
             errors: dict[str, Figures] = {name: {} for name in methods}
             likeness: dict[str, Figures] = {name: {} for name in methods}
             for scene, trial in zip(study.scenes, trials, strict=True):
@@ -104,10 +109,12 @@ def noise_protocol(study: Study) -> Iterator[Table]:
     rows: list[Row] = []
     for scale in study.scales(1, 2):
         nearest = baselines.interpolators(scale)["Nearest"]
-        ours = study.upscalers("edges", ("sharp",) if scale == 1 else ("sharp", "soft"), scale=scale)
+        ours = _methods(
+            study.upscalers("edges", ("sharp",) if scale == 1 else ("sharp", "soft"), scale=scale)
+        )
         for sampling in study.samplings or ("point",):
             for noise in NOISE_LEVELS:
-                trials = observed(study.truths_m(), Sensor(sampling, noise), scale, study.seed)
+                trials = observed(study.truths_m(), _sensor(sampling, noise), scale, study.seed)
                 tuned = {
                     f"Bilateral, tuned for {figure}": baselines.tune_bilateral(
                         scale, noise, partial(_mean_error, trials, power)
@@ -153,6 +160,14 @@ PROTOCOLS = {
     "noise": noise_protocol,
     "holes": hole_protocol,
 }
+
+
+def _sensor(sampling: str, noise: float) -> Sensor:
+    return Sensor("mixed", noise, blur_px=BLUR_PX) if sampling == BLURRED else Sensor(sampling, noise)
+
+
+def _methods(upscalers: Mapping[str, Upscaler]) -> dict[str, Method]:
+    return {name: as_method(upscale) for name, upscale in upscalers.items()}
 
 
 def _cell(figures: Figures) -> str:

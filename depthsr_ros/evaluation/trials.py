@@ -9,8 +9,9 @@ import numpy as np
 from scipy import ndimage
 
 from depthsr_ros.base.depth import has_depth
+from depthsr_ros.base.mask import MEASURED
 from depthsr_ros.evaluation.baselines import Method
-from depthsr_ros.evaluation.metrics import Figures, score
+from depthsr_ros.evaluation.metrics import Figures, flying_pixels, mean, score
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.upscaler import Upscaler
 
@@ -39,6 +40,18 @@ def score_trials(methods: Mapping[str, Method], trials: Sequence[Trial]) -> dict
         return {key: float(np.mean([figures[key] for figures in scores])) for key in scores[0]}
 
     return {name: averaged(method) for name, method in methods.items()}
+
+
+def score_mask(upscale: Upscaler, trials: Sequence[Trial]) -> Figures:
+    """The share of pixels that the mask calls measured, and the share of those that fly."""
+    shares = []
+    for trial in trials:
+        result = upscale(trial.frame)
+        measured = trial.scored & (result.mask == MEASURED)
+        flying = flying_pixels(result.depth, trial.truth, trial.scale)
+        shares.append((mean(measured[trial.scored]), mean(flying[measured])))
+    measured_percent, flying_percent = (100 * np.mean(shares, 0)).tolist()
+    return {"measured_percent": measured_percent, "measured_flying_percent": flying_percent}
 
 
 def as_method(upscale: Upscaler) -> Method:

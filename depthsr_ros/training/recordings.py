@@ -28,6 +28,12 @@ Listen = Callable[[str, float], Generator[Any, None, None]]
 """Takes a topic and the least seconds between frames. Yields image messages until the topic is silent."""
 
 
+def check_plausible(metres: np.ndarray, source: str, unit_setting: str) -> None:
+    low, high = PLAUSIBLE_RANGE_M
+    if not low <= (middle := np.nanmedian(metres)) <= high:
+        raise ValueError(f"{source} reads as a scene {middle:.3g} m away; set {unit_setting}")
+
+
 @dataclass(frozen=True)
 class TrainingSource:
     """A file, folder or bag; or, without `source`, the live `topic`. Frames are metres, NaN for no depth."""
@@ -98,9 +104,8 @@ class TrainingSource:
                 if not self.source and (error.cause == UNSUPPORTED or skipped == MOST_BAD_MESSAGES):
                     break
                 continue
-            low, high = PLAUSIBLE_RANGE_M
-            if not used and not low <= (middle := np.nanmedian(metres)) <= high:
-                raise ValueError(f"{self} reads as a scene {middle:.3g} m away; set its unit_m")
+            if not used:
+                check_plausible(metres, str(self), "its unit_m")
             used += 1
             yield index, metres
         if not used:
