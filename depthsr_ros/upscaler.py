@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.base.colour import Guidance, checked_colour
 from depthsr_ros.base.depth import ENCODINGS, MOST_COUNTS, depth_dtype, unit_of
 from depthsr_ros.base.limits import check_frame_size
 from depthsr_ros.base.mask import NO_DEPTH
@@ -32,6 +33,8 @@ class Result:
     """The mask at the input's resolution: each of its pixels stands for `scale` × `scale` of `depth`."""
     scale: int
     _draw_metres: Callable[[], np.ndarray] | None = field(repr=False)
+    guidance: Guidance | None = None
+    """What the colour image did; None without one."""
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -77,14 +80,18 @@ class Upscaler:
         self._one_frame_at_a_time = threading.Lock()
         self._compile()
 
-    def __call__(self, depth: np.ndarray, *, out: np.ndarray | None = None) -> Result:
+    def __call__(
+        self, depth: np.ndarray, rgb: np.ndarray | None = None, *, out: np.ndarray | None = None
+    ) -> Result:
         """Upscale a 2-D array of uint16 millimetres or float metres, or of counts of `input.unit_m`.
 
+        `rgb` is a uint8 RGB or grey image of the same view, of any size with the same aspect.
         The result has the type that `output.encoding` names. If `out` is given, a contiguous uint16 or
         float32 array such as a message's buffer, the result is written there, in that type.
         """
         depth = np.asarray(depth)
         out = self._checked_output(depth, out)
+        rgb = None if rgb is None else checked_colour(rgb, depth.shape)
         with self._one_frame_at_a_time:
             self._stage_start = time.perf_counter()
             frame = self._preprocess(depth, self._finished)

@@ -94,7 +94,8 @@ def test_a_grazing_plane_has_no_stairs(upscale, angle, far_m):
     # A stair would be wrong by up to half of the step between two input pixels.
     step = scale * np.hypot(*np.gradient(truth))
     error = (np.abs(depth - truth) / step)[2 * scale : -2 * scale, 2 * scale : -2 * scale]
-    assert error.max() < 0.15
+    # `sparse` starts from a bilinear upscale in z, and at ×2 its atoms miss the bend of the steepest floor.
+    assert error.max() < (0.15 if (scale, upscale.settings.method, far_m) == (2, "sparse", 15) else 0.12)
 
 
 @pytest.mark.parametrize("place", [(30, 30), (0, 30), (0, 0)], ids=["inside", "border", "corner"])

@@ -33,10 +33,13 @@ def test_units_types_and_layouts_do_not_matter(upscale):
     assert (expected.dtype, expected.shape) == (np.uint16, (42, 74))
     for frame in np.asfortranarray(counts), counts.astype(">u2"), counts.repeat(2, 1)[:, ::2]:
         np.testing.assert_array_equal(upscale(frame).depth, expected)
+    as_floats = Upscaler(input={"unit_m": 0.001}, output={"encoding": "16UC1"})(counts.astype(float))
+    np.testing.assert_array_equal(as_floats.depth, expected)
     metres = upscale(counts / 1000).depth
     assert metres.dtype == np.float32
     apart_mm = np.abs(1000 * np.nan_to_num(metres) - expected)
-    # Rounding in float32 tips the odd choice between two atoms or two planes.
+    # This one cannot be exact: float32 holds no whole number of millimetres in metres exactly, so the
+    # input itself differs, and that tips the odd choice between two atoms or two planes.
     assert np.mean(apart_mm > 0.51) < 0.005 and apart_mm.max() < 2
 
 
@@ -63,9 +66,8 @@ def test_whatever_the_frame_the_mask_says_where_depth_is(scale, method, edges):
         frame *= rng.normal(1, rng.choice([0, 0.01]), shape)
         result = upscale(frame)
         np.testing.assert_array_equal((result.depth > 0) & (result.depth < np.inf), result.mask > 0)
-        if edges == "sharp":  # A soft overshoot may not fit 16 bits.
-            result = upscale(np.nan_to_num(1000 * frame, posinf=0).astype(np.uint16))
-            np.testing.assert_array_equal(result.depth > 0, result.mask > 0)
+        result = upscale(np.nan_to_num(1000 * frame, posinf=0).astype(np.uint16))
+        np.testing.assert_array_equal(result.depth > 0, result.mask > 0)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from depthsr_ros.evaluation.figures import surfaces
 from depthsr_ros.evaluation.later_frames import Filter, MovingJudge, StillJudge, is_still
 from depthsr_ros.evaluation.tables import Table
 from depthsr_ros.files.calibration import read_calibration
-from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.calibrations import Calibrations
+from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.settings import Settings
 from depthsr_ros.stream import Stream
 

@@ -30,8 +30,13 @@ class SparseReconstruction:
         return frame.edge_pixels
 
     def estimator(self, frame: Prepared, workers: Workers) -> Callable[[np.ndarray], np.ndarray]:
-        depth, shocked = frame.surfaces.depth, frame.shocked
-        patches = flagged_pixels(_overlapping(shocked, frame.edge_pixels))
+        return self.coded(frame.surfaces.depth, frame.shocked, frame.edge_pixels, workers)
+
+    def coded(
+        self, depth: np.ndarray, shocked: np.ndarray, edge_pixels: np.ndarray, workers: Workers
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Code every patch that overlaps `edge_pixels`, and return the estimator of their blocks."""
+        patches = flagged_pixels(_overlapping(shocked, edge_pixels))
         codes = self._code(shocked, patches, workers)
 
         def estimate(pixels: np.ndarray) -> np.ndarray:

@@ -32,6 +32,7 @@ def test_saving_loses_nothing_and_replaces_nothing_unasked(tmp_path):
     [
         ({"format_version": 2}, "format version is 2"),
         ({"scale": 3}, "high_atoms"),
+        ({"scale": np.inf}, "infinity"),
         ({"shock_steps": 1000}, "out of range"),
         ({"leaves": np.full((32, 32), 1000)}, "does not exist"),
         ({"anchors": np.full((1000, 24), np.nan)}, "anchors is not a finite"),
