@@ -32,6 +32,15 @@ class ShockSettings(Group):
 
 
 @dataclass(frozen=True)
+class FusionSettings(Group):
+    frames: int = setting(
+        8,
+        "Average each surface over about this many frames, following the camera; 1 turns that off.",
+        (1, 64),
+    )
+
+
+@dataclass(frozen=True)
 class InputSettings(Group):
     unit_m: float = setting(
         0.0, "Metres per input count; 0 means millimetres for integers and metres for floats.", (0, 1000)
@@ -95,6 +104,7 @@ class Settings(Group):
     holes: HoleSettings = HoleSettings()
     denoise: DenoiseSettings = DenoiseSettings()
     shock: ShockSettings = ShockSettings()
+    fusion: FusionSettings = FusionSettings()
     input: InputSettings = InputSettings()
     output: OutputSettings = OutputSettings()
     cloud: CloudSettings = CloudSettings()

@@ -1,4 +1,4 @@
-"""One camera's frames: units, calibration, upscaling and the cloud. Shared by the node and bags."""
+"""One camera's frames: units, calibration, fusion, upscaling and the cloud. Shared by the node and bags."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameE
 from depthsr_ros.base.mask import FILLED
 from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.files.calibration import read_calibration
+from depthsr_ros.fusion.fuser import Fuser, FusionReport, Source
 from depthsr_ros.geometry import cloud, lens
 from depthsr_ros.geometry.calibrations import Calibrations
 from depthsr_ros.geometry.camera import Camera
@@ -40,6 +41,7 @@ class Frame:
     """Why there is no camera and no cloud, or why the calibration may be out of date; else empty."""
     notices: list[str]
     """For the log. A stream gives each once."""
+    fusion: FusionReport
     _view: View | None
     _cloud_is_due: bool
 
@@ -111,6 +113,8 @@ class Stream:
         self.upscaler = Upscaler(
             settings.for_upscaler(), **({"input.unit_m": 0} if settings.input.radial else {})
         )
+        frames = settings.fusion.frames
+        self._fuser = Fuser(frames, self.upscaler.workers) if frames > 1 else None
         cloud.compile_kernels(self.upscaler.workers)
         lens.compile_kernels()
         rvl.compile_kernels()
@@ -141,10 +145,13 @@ class Stream:
             z = view.range_to_z(to_metres(depth, unit_m, keep_infinite=True))
 
         out = allocate((height * scale, width * scale), np.dtype(dtype))
-        result = self.upscaler(z, out=out)
+        if self._fuser:
+            self._fuser.expect(Source(depth.shape, frame_id, view.optics if view else None), stamp_s)
+        result = self.upscaler(z, out=out, fuser=self._fuser)
+        fusion = self._fuser.report if self._fuser else FusionReport()
         notices = self._view_notices(view) + self._unit_notices(depth, unit_m)
         cloud_is_due = view is not None and self._rate_limit.admits(stamp_s)
-        return Frame(result, self.settings, stamp_s, frame_id, problem, notices, view, cloud_is_due)
+        return Frame(result, self.settings, stamp_s, frame_id, problem, notices, fusion, view, cloud_is_due)
 
     def cloud_is_due(self, stamp_s: float) -> bool:
         """Whether a frame with this stamp would get a cloud, so that one that would not can be spared."""
@@ -153,6 +160,8 @@ class Stream:
     def reset(self) -> None:
         """Forget earlier frames. The calibration stays."""
         self._rate_limit = RateLimit(self.settings.cloud.max_rate_hz)
+        if self._fuser:
+            self._fuser.reset()
 
     def _view_for(self, calibration: Camera, shape: tuple[int, ...]) -> View:
         if self._view is None or (self._view.calibration, self._view.shape) != (calibration, shape):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from depthsr_ros.base.mask import NO_DEPTH
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.file import load_dictionary
 from depthsr_ros.filters.preprocessing import Prepared, Preprocessor
+from depthsr_ros.fusion.fuser import Fuser
 from depthsr_ros.reconstruction.method import choose_method
 from depthsr_ros.reconstruction.output import Blocks, Output, Reconstruction
 from depthsr_ros.reconstruction.snap import snap_blocks
@@ -81,24 +82,35 @@ class Upscaler:
         self._compile()
 
     def __call__(
-        self, depth: np.ndarray, rgb: np.ndarray | None = None, *, out: np.ndarray | None = None
+        self,
+        depth: np.ndarray,
+        rgb: np.ndarray | None = None,
+        *,
+        out: np.ndarray | None = None,
+        fuser: Fuser | None = None,
     ) -> Result:
         """Upscale a 2-D array of uint16 millimetres or float metres, or of counts of `input.unit_m`.
 
         `rgb` is a uint8 RGB or grey image of the same view, of any size with the same aspect.
         The result has the type that `output.encoding` names. If `out` is given, a contiguous uint16 or
         float32 array such as a message's buffer, the result is written there, in that type.
+        `fuser` holds earlier frames, and is for `Stream` to give.
         """
         depth = np.asarray(depth)
         out = self._checked_output(depth, out)
         rgb = None if rgb is None else checked_colour(rgb, depth.shape)
         with self._one_frame_at_a_time:
             self._stage_start = time.perf_counter()
-            frame = self._preprocess(depth, self._finished)
+            frame = self._preprocess(depth, self._finished, fuser)
             edges = self._rebuild_edges(frame)
             self._finished("edge pixels")
             result = self._encode(frame, edges, depth.dtype, out)
             self._finished("output")
+            if fuser:
+                held = fuser.steady(out, result.input_mask)
+                if held and result._draw_metres:
+                    result = replace(result, _draw_metres=partial(held.drawn_over, result._draw_metres))
+                self._finished("steady edges")
         return result
 
     def _rebuild_edges(self, frame: Prepared) -> list[Blocks]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from depthsr_ros.base.depth import unit_of
 from depthsr_ros.compute.planes import Planes, flagged_pixels
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.decode import decode
@@ -19,6 +21,18 @@ from depthsr_ros.filters.shock import shock_filter
 from depthsr_ros.filters.speckle import keep_measured
 from depthsr_ros.filters.surfaces import Surfaces, find_surfaces
 from depthsr_ros.settings import Settings
+
+
+class Fused(NamedTuple):
+    """A frame that is blended with earlier ones."""
+
+    w: np.ndarray
+    """A plane of inverse depth in 1/m."""
+    confirmed: np.ndarray
+    """Lone pixels that the frame before showed too, so that they are no speckles."""
+
+
+Fuse = Callable[[np.ndarray, Planes], Fused]
 
 
 @dataclass(frozen=True)
@@ -47,13 +61,24 @@ class Preprocessor:
         self._shock_steps = shock_steps if settings.shock.enabled else 0
         self._planes = Planes(0, 0)
 
-    def __call__(self, frame: np.ndarray, finished: Callable[[str], None] = lambda stage: None) -> Prepared:
+    def __call__(
+        self,
+        frame: np.ndarray,
+        finished: Callable[[str], None] = lambda stage: None,
+        fuse: Fuse | None = None,
+    ) -> Prepared:
         settings, workers = self._settings, self._workers
         if frame.shape != (self._planes.height, self._planes.width):
             self._planes = Planes(*frame.shape)
         planes = self._planes
 
         raw = decode(frame, planes, workers)
+        if fuse:
+            finished("decode")
+            per_metre = np.float32(1 / unit_of(frame.dtype, settings.input.unit_m))
+            with np.errstate(divide="ignore"):
+                np.divide(per_metre, fuse(np.divide(per_metre, raw, out=planes.new()), planes).w, out=raw)
+            finished("fusion")
         depth, measured, mask = keep_measured(raw, settings.holes.remove_speckles, planes, workers)
         finished("decode and speckles")
         noise = estimate_noise(depth, planes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from depthsr_ros.base.depth import SATURATED
 from depthsr_ros.compute.workers import Workers
+from depthsr_ros.fusion.optics import Optics
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.cloud import Projector
 from depthsr_ros.geometry.lens import Lens
@@ -36,6 +37,16 @@ class View:
     def projector(self) -> Projector:
         shape = (self.camera.height, self.camera.width)
         return Projector(self._output_lens, shape, self._settings.cloud, self._workers)
+
+    @cached_property
+    def optics(self) -> Optics:
+        """The input's lens, as fusion follows it."""
+        lens = self._input_lens
+        pinhole = Optics(lens.fx, lens.fy, lens.cx, lens.cy)
+        if not lens.terms:
+            return pinhole
+        rows, columns = (np.linspace(0, side - 1, 16) for side in self.shape)
+        return pinhole.bent_to(rows, columns, lens.rays(rows, columns, self._workers))
 
     def range_to_z(self, ranges: np.ndarray) -> np.ndarray:
         """Turn distance along each ray into float32 distance along the optical axis, in the same unit."""
