@@ -90,8 +90,10 @@ def _convert_folder(job: Job, recording: ImageRecording) -> Tally:
 def _convert(job: Job, recording: ImageRecording, targets: list[_Targets]) -> Tally:
     if job.points and not job.has_calibration:
         raise ValueError("a cloud needs --intrinsics FX FY CX CY, or a file as --input.calibration")
-    # Files have no times to limit a rate by.
-    job = dataclasses.replace(job, settings=job.settings.updated({"cloud.max_rate_hz": 0}))
+    # Files have no times to limit a rate by, and may be unrelated.
+    job = dataclasses.replace(
+        job, settings=job.settings.updated({"cloud.max_rate_hz": 0, "fusion.frames": 1})
+    )
     unit_m, threads = job.settings.input.unit_m, job.settings.threads
     # Compressing a PNG takes several times as long as upscaling it, so that is what the threads do.
     writing: deque[Future[None]] = deque()

@@ -77,7 +77,9 @@ class Preprocessor:
             finished("decode")
             per_metre = np.float32(1 / unit_of(frame.dtype, settings.input.unit_m))
             with np.errstate(divide="ignore"):
-                np.divide(per_metre, fuse(np.divide(per_metre, raw, out=planes.new()), planes).w, out=raw)
+                w = np.divide(per_metre, raw, out=planes.new())
+                fused = fuse(w, planes).w
+                np.copyto(raw, per_metre / fused, where=fused != w)
             finished("fusion")
         depth, measured, mask = keep_measured(raw, settings.holes.remove_speckles, planes, workers)
         finished("decode and speckles")

@@ -2,7 +2,7 @@
 
 Which surface a hole or an edge pixel goes to is often a close call, and noise would decide it anew in every
 frame. So a pixel that jumps gets its previous value back, provided that the camera still sees that surface
-close by and that nothing is moving there. A measurement overrules the old choice in its second frame.
+close by and that nothing is moving there. A new measurement overrules an old guess in its second frame.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ JUMP_SHARE, JUMP_SIGMAS = 0.008, 3.0
 """Depths are on different surfaces if this share, plus this many deviations, lies between them."""
 MEASURED_REACH_PX, FILLED_REACH_PX = 1, 5
 """How close by the surface must be seen, for a pixel of either mask."""
-MOTION_REACH_PX, MOTION_PIXELS = 4, 9
-"""Something moves where this many pixels within this reach have left their surface: an edge that shifts."""
+MOTION_REACH_PX, MOTION_PIXELS = 4, 4
+"""Something moves where this many pixels within this reach have left their surface."""
 
 
 class Evidence(NamedTuple):
@@ -155,8 +155,7 @@ def _hold(
                 continue
             if measured and showed_own and not shows_own:
                 tolerance = _tolerance(own, noise)
-                twice = abs(own - before[at_row, at_column]) < tolerance
-                if twice or not _is_settled(now, before, at_row, at_column, tolerance):
+                if before[at_row, at_column] > 0 or not _is_settled(now, before, at_row, at_column, tolerance):
                     continue
                 mask[row, column] = FILLED
             held[row, column] = True
