@@ -84,6 +84,7 @@ class Workers:
         job.work()
         for claim in claims:
             claim.acquire()  # Waits for a thread that is at work, but not for one that has yet to wake.
+        del job.function, job.arguments  # Nor must the request that waits for it keep a frame alive.
         if job.errors:
             raise job.errors[0]
 
