@@ -155,7 +155,8 @@ def _hold(
                 continue
             if measured and showed_own and not shows_own:
                 tolerance = _tolerance(own, noise)
-                if before[at_row, at_column] > 0 or not _is_settled(now, before, at_row, at_column, tolerance):
+                was_hole = not before[at_row, at_column] > 0
+                if not was_hole or not _is_settled(now, before, at_row, at_column, tolerance):
                     continue
                 mask[row, column] = FILLED
             held[row, column] = True
