@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from depthsr_ros.cli.options import add_settings, read_settings
+from depthsr_ros.evaluation.verdict import judge
 from depthsr_ros.training.recordings import Listen
 from depthsr_ros.training.trainer import train
 from depthsr_ros.training.trainer_settings import TrainerSettings
@@ -42,4 +43,4 @@ def _train(settings: TrainerSettings, listen: Listen | None) -> None:
             bar.set_description(phase, refresh=False)
             bar.update(min(share, 1) - bar.n)
 
-        train(settings, bar.write, advance, listen)
+        train(settings, judge, bar.write, advance, listen)

@@ -40,8 +40,8 @@ class StillJudge:
         outputs = np.array(list(method(self._inputs))[self._first :])
         changes, twice_scored = outputs[1:] - outputs[:-1], self._scored[1:] & self._scored[:-1]
         return {
-            "error_mm": _capped_mm(outputs - self.reference, self.reference, self._scored),
-            "flicker_mm": _capped_mm(changes, self.reference, twice_scored),
+            "error_mm": capped_mm(outputs - self.reference, self.reference, self._scored),
+            "flicker_mm": capped_mm(changes, self.reference, twice_scored),
             "jumps_percent": 100 * mean(np.abs(changes) > WRONG_SHARE * outputs[1:]),
         }, outputs[-1]
 
@@ -75,7 +75,7 @@ class MovingJudge:
         filled = np.isnan(raw) & np.isfinite(output) & np.isfinite(truth)
         wrong = filled & (np.abs(output - truth) > WRONG_SHARE * truth)
         return {
-            "error_mm": _capped_mm(output - truth, truth, self._scored(index)),
+            "error_mm": capped_mm(output - truth, truth, self._scored(index)),
             # A normal that is missing counts as a right angle.
             "normals_degrees": mean(np.degrees(np.arccos(np.nan_to_num(cosines).clip(-1, 1)))),
             "filled_percent": 100 * mean(np.isnan(raw) & np.isfinite(output)),
@@ -100,5 +100,5 @@ def median(frames: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     return (lower + upper) / 2
 
 
-def _capped_mm(differences: np.ndarray, depth: np.ndarray, scored: np.ndarray) -> float:
+def capped_mm(differences: np.ndarray, depth: np.ndarray, scored: np.ndarray) -> float:
     return 1000 * mean(np.fmin(np.abs(differences), WRONG_SHARE * depth)[scored])

@@ -13,6 +13,7 @@ from typing import Any
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
+from depthsr_ros.evaluation.verdict import judge
 from depthsr_ros.nodes.runtime.camera_input import AdaptiveSubscription, create_steady_timer
 from depthsr_ros.nodes.runtime.parameters import declare_settings
 from depthsr_ros.nodes.runtime.spinning import spinning
@@ -90,7 +91,7 @@ def _train(node: Node) -> None:
             say(f"{percent}%: {phase}")
 
     with listener(node, settings.timeout_s, say) as listen:
-        train(settings, say, progress, listen)
+        train(settings, judge, say, progress, listen)
 
 
 def main() -> int:

@@ -12,7 +12,7 @@ STEP_SHARE = 0.04
 
 _DARK_WAVES = np.random.default_rng(0).normal(0, 4, (8, 3)).astype(np.float32)
 """In radians per metre: dark patches are some 30 cm across."""
-_DARK_RAMP = 0.5
+DARK_RAMP = 0.5
 """From the rim of a dark patch to full darkness, in standard deviations of the waves' sum."""
 
 
@@ -34,7 +34,7 @@ def darkness(frame: np.ndarray, points: np.ndarray | None, dark_share: float) ->
         points = np.dstack([columns, rows, np.ones_like(rows)]) * frame[..., None]
     phases = np.nan_to_num(points).astype(np.float32) @ _DARK_WAVES.T + _DARK_WAVES[:, 0]
     normal = np.sin(phases) @ np.full(len(_DARK_WAVES), np.sqrt(2 / len(_DARK_WAVES)), np.float32)
-    return np.clip((normal - special.ndtri(1 - dark_share)) / _DARK_RAMP, 0, 1)
+    return np.clip((normal - special.ndtri(1 - dark_share)) / DARK_RAMP, 0, 1)
 
 
 def dropouts(dark: np.ndarray | float, share: float, luck: np.ndarray) -> np.ndarray:
@@ -51,15 +51,20 @@ def shadows(frame: np.ndarray, shadow_px_m: float) -> np.ndarray:
     return hidden
 
 
-def blanked_edges(frame: np.ndarray, reach_px: float, luck: np.ndarray) -> np.ndarray:
-    """A ragged band, about `reach_px` to each side of every step. `luck` is normal noise."""
+def steps(frame: np.ndarray) -> np.ndarray:
+    """The pixels on both sides of each step between two surfaces."""
     inverse = np.pad(1 / frame, 1, mode="reflect", reflect_type="odd")
     centre = inverse[1:-1, 1:-1]
     # A plane is linear in 1 / z, so however steep it is, its second differences are 0.
     across = np.abs(inverse[1:-1, :-2] + inverse[1:-1, 2:] - 2 * centre)
     down = np.abs(inverse[:-2, 1:-1] + inverse[2:, 1:-1] - 2 * centre)
     at_step = np.fmax(across, down) > STEP_SHARE * centre
+    return at_step | ndimage.binary_closing(at_step)  # The middle of a smeared step is straight too.
+
+
+def blanked_edges(frame: np.ndarray, reach_px: float, luck: np.ndarray) -> np.ndarray:
+    """A ragged band, about `reach_px` to each side of every step. `luck` is normal noise."""
+    at_step = steps(frame)
     if not at_step.any():
         return at_step
-    at_step |= ndimage.binary_closing(at_step)  # The middle of a smeared step is straight too.
     return ndimage.distance_transform_edt(~at_step) + 0.5 < reach_px * (1 - 0.35 * luck)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.evaluation import truth
 from depthsr_ros.filters.preprocessing import Preprocessor
 from depthsr_ros.settings import Settings
+from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.training.learn import generated_scenes
 from depthsr_ros.training.settings import LearningSettings
@@ -38,7 +38,9 @@ class Material:
 
 def generated_material(settings: LearningSettings) -> Material:
     height = max(480, 60 * settings.scale)
-    held_out = [scene.depth for scene in truth.generated_scenes(JUDGED_SCENES, height, height * 4 // 3)]
+    held_out = [
+        generate_scene(FIRST_TEST_SEED + index, height, height * 4 // 3) for index in range(JUDGED_SCENES)
+    ]
     scenes = generated_scenes(settings.seed, settings.scale)
     name = f"{JUDGED_SCENES} held-out generated scenes"
     return Material(scenes, settings.patches, held_out, name, {"kind": "generated"})

@@ -1,10 +1,9 @@
 """The cameras that the shipped dictionaries are trained for."""
 
 from depthsr_ros.simulation.sensor import Sensor
+from depthsr_ros.simulation.sensors import STEREO, STRUCTURED_LIGHT, TOF_BLANKING
 
-KINECT_STEP_M = 0.00285
-
-BLEND = (
+PLAIN = (
     *(
         Sensor(sampling, noise)
         for noise in (0.0, 0.002, 0.004, 0.008)
@@ -12,5 +11,8 @@ BLEND = (
     ),
     Sensor("mixed", noise=0.015),
     Sensor("point", noise=0.002, noise_growth=1),
-    Sensor("jagged", noise=0.001, noise_growth=1, step=KINECT_STEP_M),
+    Sensor("jagged", noise=0.001, noise_growth=1, step=STRUCTURED_LIGHT.step),
 )
+"""White noise, and no holes."""
+
+BLEND = (*PLAIN, STEREO, STRUCTURED_LIGHT, TOF_BLANKING)

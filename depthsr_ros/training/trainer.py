@@ -3,31 +3,48 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from depthsr_ros.base.atomic import atomic_output
-from depthsr_ros.evaluation.metrics import Figures
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.training.atom_picture import draw_atoms
 from depthsr_ros.training.fitting.sensor_fit import STILL_FRAMES, describe, fit_sensors
 from depthsr_ros.training.learn import Progress, learn_dictionary
-from depthsr_ros.training.material import generated_material, recorded_material
+from depthsr_ros.training.material import Material, generated_material, recorded_material
 from depthsr_ros.training.recordings import Listen, TrainingSource
-from depthsr_ros.training.sensors import BLEND
-from depthsr_ros.training.trainer_settings import TrainerSettings
-from depthsr_ros.training.verdict import compare, table, verdict
+from depthsr_ros.training.sensors import BLEND, PLAIN
+from depthsr_ros.training.settings import LearningSettings
+from depthsr_ros.training.trainer_settings import SensorSettings, StillSettings, TrainerSettings
+
+HELD_OUT_FRAMES, LEAST_HELD_OUT_FRAMES = 20, 5
+"""Of a still recording, after those that the sensor is fitted to."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    """A new dictionary, and what it can be judged on."""
+
+    dictionary: Path
+    learning: LearningSettings
+    sensors: Sequence[Sensor]
+    material: Material
+    still_frames: Sequence[np.ndarray]
+    """Empty without a still recording."""
+    still_frames_name: str
 
 
 def train(
     settings: TrainerSettings,
+    judge: Callable[[Candidate], str],
     say: Callable[[str], None] = print,
     progress: Progress = lambda phase, share: None,
     listen: Listen | None = None,
-) -> dict[str, Figures]:
-    """Write the dictionary and the picture of its atoms, and return the held-out figures by method."""
+) -> None:
+    """Write the dictionary and the picture of its atoms, and say what `judge` makes of it."""
     output, learning = _checked_output(settings), settings.learning()
     picture = output.with_name(f"{output.stem}.atoms.png")
     # Claimed first, so that an output that cannot be written is refused before the work.
@@ -35,7 +52,8 @@ def train(
         atomic_output(output, settings.overwrite) as draft,
         atomic_output(picture, settings.overwrite) as picture_draft,
     ):
-        sensors, origin = _sensors(settings, say, listen)
+        still_frames = _still_frames(settings.still, say, listen)
+        sensors, origin = _sensors(settings.sensor, still_frames[:STILL_FRAMES], say)
         if settings.source or settings.topic:
             recording = TrainingSource(settings.source, settings.topic, settings.unit_m, say, listen)
             frames = recording.spread(settings.frames, settings.interval_s)
@@ -47,12 +65,9 @@ def train(
         record = {**dictionary.training, "source": material.record, "sensors_from": origin}
         dataclasses.replace(dictionary, training=record).save(draft)
         picture_draft.write_bytes(cv2.imencode(".png", draw_atoms(dictionary))[1].tobytes())
-        scores = compare(draft, material, sensors, learning)
+        verdict = judge(Candidate(draft, learning, sensors, material, *_held_out(still_frames)))
     say(f"Wrote {output} and {picture}.")
-    say(f"At scale {learning.scale}, on {material.held_out_name}, through the sensor model:")
-    say(f"\n{table(scores)}\n")
-    say(verdict(scores))
-    return scores
+    say(verdict)
 
 
 def _checked_output(settings: TrainerSettings) -> Path:
@@ -69,15 +84,31 @@ def _checked_output(settings: TrainerSettings) -> Path:
     return output
 
 
+def _still_frames(
+    still: StillSettings, say: Callable[[str], None], listen: Listen | None
+) -> list[np.ndarray]:
+    if not (still.source or still.topic):
+        return []
+    return TrainingSource(still.source, still.topic, still.unit_m, say, listen).first(
+        STILL_FRAMES + HELD_OUT_FRAMES
+    )
+
+
+def _held_out(still_frames: list[np.ndarray]) -> tuple[list[np.ndarray], str]:
+    later = [frame for frame in still_frames[STILL_FRAMES:] if frame.shape == still_frames[0].shape]
+    if len(later) >= LEAST_HELD_OUT_FRAMES:
+        return later, f"{len(later)} held-out frames of the still recording"
+    fitted = still_frames[:STILL_FRAMES]
+    return fitted, f"the {len(fitted)} still frames that were fitted (too few to hold any out)"
+
+
 def _sensors(
-    settings: TrainerSettings, say: Callable[[str], None], listen: Listen | None
+    given: SensorSettings, still_frames: Sequence[np.ndarray], say: Callable[[str], None]
 ) -> tuple[list[Sensor], str]:
     """The sensors to train for, and a word on where they come from."""
-    still = settings.still
-    if not (still.source or still.topic):
-        return settings.sensor.applied_to(BLEND, blended=True), "set" if settings.sensor.terms() else "blend"
-    frames = TrainingSource(still.source, still.topic, still.unit_m, say, listen).first(STILL_FRAMES)
-    sensors = settings.sensor.applied_to(fit_sensors(frames, say), blended=False)
+    if not still_frames:
+        return (given.applied_to(PLAIN, blended=True), "set") if given.terms() else (list(BLEND), "blend")
+    sensors = given.applied_to(fit_sensors(still_frames, say), blended=False)
     for sensor in sensors:
-        say(f"Sensor, from {len(frames)} still frames: {describe(sensor)}.")
+        say(f"Sensor, from {len(still_frames)} still frames: {describe(sensor)}.")
     return sensors, "fitted"

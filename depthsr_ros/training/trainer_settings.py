@@ -28,6 +28,20 @@ class SensorSettings(Group):
     step: float = setting(
         UNSET, "Depth step in metres at 1 m, growing as range squared; -1 is unset.", (-1, 0.1)
     )
+    correlation_px: float = setting(
+        UNSET, "Standard deviation of the blur by which neighbours share noise; -1 is unset.", (-1, 8)
+    )
+    correlated_share: float = setting(
+        UNSET, "The share of the variance that is shared; -1 is unset.", (-1, 1)
+    )
+    blanked_px: float = setting(
+        UNSET, "Depth is withheld this far to each side of a step; -1 is unset.", (-1, 30)
+    )
+    shadow_px_m: float = setting(
+        UNSET, "Focal length times baseline, which sets the width of shadows; -1 is unset.", (-1, 1000)
+    )
+    dark_share: float = setting(UNSET, "The share of surfaces that are dark and noisy; -1 is unset.", (-1, 1))
+    dropout_share: float = setting(UNSET, "The share of pixels lost at random; -1 is unset.", (-1, 0.5))
 
     def __post_init__(self) -> None:
         for name, value in self.terms().items():

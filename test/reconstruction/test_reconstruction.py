@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from support.literal import upscale_literally
 from support.plane_rig import WORKERS, cluttered
 
 from depthsr_ros import Settings, Upscaler
 from depthsr_ros.compute.planes import whole_lanes
 from depthsr_ros.dictionary.features import low_rank_projection, patch_operators
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, load_dictionary
-from depthsr_ros.evaluation.literal import upscale_literally
 from depthsr_ros.filters.preprocessing import Preprocessor
 from depthsr_ros.reconstruction import snap
 from depthsr_ros.reconstruction.anchored import TAP_POSITIONS, AnchoredRegression

@@ -8,6 +8,8 @@ from depthsr_ros.base.depth import to_metres
 from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
+from depthsr_ros.simulation.sensors import STEREO, TOF_BLANKING, TOF_BLURRED
+from depthsr_ros.simulation.sequence import Rig, room_sequence
 from depthsr_ros.training.fitting.noise_fit import fit_noise
 from depthsr_ros.training.fitting.sensor_fit import fit_sensors
 
@@ -119,3 +121,27 @@ def test_moving_kinect(shared_data):
     assert fit_noise(frames).step == pytest.approx(0.00285, rel=0.05)
     with pytest.raises(ValueError, match="the scene moved"):
         fit(frames)
+
+
+def still_room(camera, frames=3):
+    return [shot.depth for shot in room_sequence(Rig(camera, 400, 300, truth_scale=3), frames, moving=False)]
+
+
+@pytest.mark.parametrize("camera", [STEREO, TOF_BLANKING, TOF_BLURRED], ids=["stereo", "blanking", "blurred"])
+def test_shared_noise_holes_and_dark_patches_are_recovered(camera):
+    fitted = fit(still_room(camera))[0][0]
+    assert fitted.noise * 3**fitted.noise_growth == pytest.approx(
+        camera.noise * 3**camera.noise_growth, rel=0.15
+    )
+    assert fitted.correlation_px == pytest.approx(camera.correlation_px, rel=0.15)
+    assert fitted.correlated_share == pytest.approx(camera.correlated_share, abs=0.05)
+    assert fitted.shadow_px_m == pytest.approx(camera.shadow_px_m, rel=0.25)
+    assert fitted.blanked_px == pytest.approx(camera.blanked_px, abs=0.5)
+    assert fitted.dropout_share == pytest.approx(camera.dropout_share, abs=0.002)
+    # One view holds only a few dark patches.
+    assert 0.02 < fitted.dark_share < 0.15
+
+
+def test_a_camera_without_those_faults_is_given_none():
+    (fitted,), _ = fit(still_room(Sensor("mixed", 0.004)))
+    assert dataclasses.replace(fitted, noise=0.004, noise_growth=0, blur_px=0) == Sensor("mixed", 0.004)

@@ -14,16 +14,19 @@ from depthsr_ros import Upscaler
 from depthsr_ros.cli.main import main
 from depthsr_ros.dictionary.file import load_dictionary
 from depthsr_ros.evaluation.trials import as_method, observed, score_trials
+from depthsr_ros.evaluation.verdict import judge, verdict
 from depthsr_ros.files.depth_files import write_depth
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
+from depthsr_ros.simulation.sensors import STEREO, TOF_BLANKING
 from depthsr_ros.training import recordings
+from depthsr_ros.training.learn import generated_scenes, learn_dictionary
 from depthsr_ros.training.material import split
 from depthsr_ros.training.recordings import TrainingSource
-from depthsr_ros.training.sensors import BLEND
+from depthsr_ros.training.sensors import BLEND, PLAIN
+from depthsr_ros.training.settings import LearningSettings
 from depthsr_ros.training.trainer import train
 from depthsr_ros.training.trainer_settings import SensorSettings, TrainerSettings
-from depthsr_ros.training.verdict import verdict
 
 TINY = ["--atoms", 16, "--patches", 5000, "--threads", 1]
 
@@ -157,9 +160,8 @@ def test_a_long_source_is_thinned_evenly_in_bounded_memory(tmp_path, monkeypatch
 
 
 def test_sensor_terms_replace_those_of_the_blend():
-    assert SensorSettings().applied_to(BLEND, True) == list(BLEND)
-    assert SensorSettings("paper", noise=0.0).applied_to(BLEND, True) == [Sensor("paper", 0)]
-    blurred = SensorSettings(blur_px=0.5).applied_to(BLEND, True)
+    assert SensorSettings("paper", noise=0.0).applied_to(PLAIN, True) == [Sensor("paper", 0)]
+    blurred = SensorSettings(blur_px=0.5).applied_to(PLAIN, True)
     assert {sensor.blur_px for sensor in blurred} == {0.5} and len({s.sampling for s in blurred}) > 1
     fitted = Sensor("mixed", 0.002, noise_growth=1)
     assert SensorSettings(noise=0.01).applied_to([fitted], False) == [Sensor("mixed", 0.01, noise_growth=1)]
@@ -180,10 +182,11 @@ def test_the_verdict():
 def test_a_fitted_dictionary_beats_the_shipped_one_on_its_camera(run, tmp_path):
     camera, rng = Sensor("mixed", noise=0.003, noise_growth=0.7, blur_px=0.8), np.random.default_rng(0)
     room = generate_scene(FIRST_TEST_SEED + 100, 720, 960)
-    still = write_folder(tmp_path / "still", [camera.observe(room, 3, rng) for _ in range(2)])
+    still = write_folder(tmp_path / "still", [camera.observe(room, 3, rng) for _ in range(15)])
     output = tmp_path / "tof.npz"
     status, said, _ = run(output, "--still.source", still, "--scale", 4, "--atoms", 64, "--patches", 100_000)
     assert status == 0 and "sampling mixed" in said
+    assert "5 held-out frames of the still recording" in said and "below that of the shipped one" in said
     methods = {
         "new": as_method(Upscaler(scale=4, dictionary=output)),
         "shipped": as_method(Upscaler(scale=4)),
@@ -191,6 +194,28 @@ def test_a_fitted_dictionary_beats_the_shipped_one_on_its_camera(run, tmp_path):
     scenes = [generate_scene(FIRST_TEST_SEED + 200 + index, 480, 640) for index in range(4)]
     scores = score_trials(methods, observed(scenes, camera, 4))
     assert scores["new"]["mae_mm"] < 0.9 * scores["shipped"]["mae_mm"]
+
+
+def test_the_verdict_on_a_camera_counts_noise_that_the_fit_cannot_see(run, tmp_path):
+    """The held-out frames drift by 2%, which a simulation of the fitted sensor would not show."""
+    room, rng = generate_scene(FIRST_TEST_SEED + 100, 360, 480), np.random.default_rng(0)
+    drifts = [1] * 10 + [0.98, 1.02, 0.98, 1.02, 1]
+    still = write_folder(tmp_path / "still", [Sensor("mixed").observe(room, 3, rng) * d for d in drifts])
+    status, said, _ = run(tmp_path / "mine.npz", "--still.source", still)
+    new, nearest = (float(re.search(rf"\| {name} +\| ([\d.]+)", said)[1]) for name in ("New", "Nearest"))
+    assert status == 0 and new == pytest.approx(nearest, rel=0.1)
+
+
+@pytest.mark.parametrize("camera", [STEREO, TOF_BLANKING], ids=["stereo", "blanking"])
+def test_a_camera_full_of_holes_trains_a_dictionary_that_beats_nearest(camera, tmp_path):
+    settings = LearningSettings(patches=50_000, atoms=32, threads=1)
+    learn_dictionary(generated_scenes(0, 2), [camera], settings).save(tmp_path / "mine.npz")
+    truth = generate_scene(FIRST_TEST_SEED, 480, 640)
+    frame = camera.observe(truth, 2, np.random.default_rng(0))
+    nearest = frame.repeat(2, 0).repeat(2, 1)
+    ours = Upscaler(dictionary=tmp_path / "mine.npz")(frame).depth
+    both = np.isfinite(nearest + ours)
+    assert np.abs(ours - truth)[both].mean() < np.abs(nearest - truth)[both].mean()
 
 
 @pytest.mark.parametrize(
@@ -238,7 +263,7 @@ def test_overwrite_replaces_both_files_and_progress_runs_to_the_end(scans, tmp_p
         output=str(tmp_path / "a.npz"), overwrite=True, source=str(scans), atoms=16, patches=5000
     )
     shares = []
-    train(settings, progress=lambda phase, share: shares.append(share))
+    train(settings, judge, progress=lambda phase, share: shares.append(share))
     assert shares == sorted(shares) and shares[-1] == pytest.approx(1)
     assert len(load_dictionary(tmp_path / "a.npz", 2).anchors) == 16
     assert cv2.imread(str(tmp_path / "a.atoms.png")) is not None

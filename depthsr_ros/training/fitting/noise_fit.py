@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
+from depthsr_ros.simulation import faults
 from depthsr_ros.simulation.sensor import Sensor
 
-_LAG_PX = 4
-"""Each change is taken less the one this far away, which removes drift but not shared noise."""
+_LEAST_LAG_PX = 4
+"""Each change is taken less one at least this far away, which removes drift but not shared noise."""
+_CORRELATION_LAGS_PX = np.array([1, 2, 3, 4, 6, 8, 12, 16])
+_LEAST_CORRELATED_SHARE = 0.2
+_DARK_GAIN, _DARK_WINDOW_PX, _LEAST_DARK_SHARE = 2.5, 7, 0.01
 _RANGE_BINS = 10
 _LEAST_SAMPLES = 500
 _MOST_SAMPLES_A_PAIR = 100_000
@@ -20,9 +25,11 @@ _CLIP = 4.0
 
 
 def fit_noise(frames: Sequence[np.ndarray], jitter_px: float = 0.0) -> Sensor:
-    """A sensor with the frames' `noise`, `noise_growth` and `step`, less what `jitter_px` explains."""
+    """A sensor with the frames' noise, its correlation and their `step`, less what `jitter_px` explains."""
+    sensor = _fit_correlation(frames)
+    lag_px = max(round(4 * sensor.correlation_px), _LEAST_LAG_PX)
     step = _depth_step(frames[0])
-    ranges, slopes, changes = np.hstack([_changes(*pair) for pair in pairwise(frames)])
+    ranges, slopes, changes = np.hstack([_changes(*pair, lag_px) for pair in pairwise(frames)])
     if len(ranges) < _LEAST_SAMPLES:
         raise ValueError("the frames have too few pixels with depth in common to measure noise")
     bins = np.array_split(np.argsort(ranges), _RANGE_BINS)
@@ -38,7 +45,31 @@ def fit_noise(frames: Sequence[np.ndarray], jitter_px: float = 0.0) -> Sensor:
     # Over a short span of range the slope says little, so it shrinks towards 0.
     growth = float(np.clip(np.cov(x, y, bias=True)[0, 1] / (x.var() + 0.001), -0.9, 2))
     noise = np.exp(np.mean(y - growth * x))
-    return Sensor(noise=float(f"{noise:.3g}"), noise_growth=round(growth, 2) + 0.0, step=step)
+    return replace(sensor, noise=float(f"{noise:.3g}"), noise_growth=round(growth, 2) + 0.0, step=step)
+
+
+def dark_pixels(frames: Sequence[np.ndarray], sensor: Sensor) -> np.ndarray:
+    """Patches that are several times as noisy as is usual at their range."""
+    total, count = np.zeros((2, *frames[0].shape))
+    for before, after in pairwise(frames):
+        change = (after - before) / before ** (1 + sensor.noise_growth)
+        # Neighbours differ by the unshared noise alone, so a small window holds many samples of it.
+        roughness = np.abs(np.diff(change, append=np.nan))
+        known = roughness * before**sensor.noise_growth < 3 * faults.STEP_SHARE
+        total, count = total + np.where(known, roughness, 0), count + known
+    total, count = (ndimage.uniform_filter(each, _DARK_WINDOW_PX) for each in (total, count))
+    measured = count > 0.02
+    level = total / np.maximum(count, 0.02)
+    usual = np.median(level[measured]) if measured.any() else 0
+    square = np.ones((_DARK_WINDOW_PX + 2,) * 2, bool)  # An edge that flickers is no patch.
+    return ndimage.binary_opening(measured & (level > _DARK_GAIN * usual) & (usual > 1e-6), square)
+
+
+def dark_share(frames: Sequence[np.ndarray], dark: np.ndarray) -> float:
+    """The sensor's term, which also counts the rims of the `dark` patches."""
+    share = dark.sum() / (dark | np.isfinite(frames).any(0)).sum()
+    rim = faults.DARK_RAMP * (_DARK_GAIN - 1) / (faults.DARK_NOISE_GAIN - 1)
+    return round(float(special.ndtr(special.ndtri(share) + rim)), 2) if share >= _LEAST_DARK_SHARE else 0.0
 
 
 def smooth_pixels(frame: np.ndarray) -> np.ndarray:
@@ -49,14 +80,40 @@ def smooth_pixels(frame: np.ndarray) -> np.ndarray:
     return relief < 2 * (np.median(known) if known.size else 0) + 0.01
 
 
-def _changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Rows of range, slope, and a change with the deviation of one frame's noise, as a share of range."""
+def _fit_correlation(frames: Sequence[np.ndarray]) -> Sensor:
+    """Changes a distance d apart differ by a variance ∝ 1 - share · exp(-d² / 4σ²); this fits both."""
+    changes = np.array([_change(*pair)[1] for pair in pairwise(frames[:4])])
+    spreads = []
+    for lag in _CORRELATION_LAGS_PX:
+        differences = np.abs(changes[..., lag:] - changes[..., :-lag])
+        differences = differences[np.isfinite(differences)]
+        if len(differences) < _LEAST_SAMPLES or not differences.any():
+            return Sensor()
+        spreads.append(np.minimum(differences, np.quantile(differences, 0.95) or np.inf).mean())
+    sigmas, shares = np.meshgrid(np.arange(0.5, 6.1, 0.1), np.arange(0, 1, 0.01))
+    variances = 1 - shares[..., None] * np.exp(-((_CORRELATION_LAGS_PX / (2 * sigmas[..., None])) ** 2))
+    best = np.log(variances / np.square(spreads)).var(2).argmin()
+    sigma_px, share = round(float(sigmas.flat[best]), 1), round(float(shares.flat[best]), 2)
+    return (
+        Sensor(correlation_px=sigma_px, correlated_share=share)
+        if share >= _LEAST_CORRELATED_SHARE
+        else Sensor()
+    )
+
+
+def _change(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean depth, and the change as a share of it; NaN at edges."""
     mean = (before + after) / 2  # Independent of the change, so that choosing by it biases nothing.
-    change = np.where(smooth_pixels(mean), (after - before) / mean, np.nan)
-    lagged = (change[:, _LAG_PX:] - change[:, :-_LAG_PX]) / 2
+    return mean, np.where(smooth_pixels(mean), (after - before) / mean, np.nan)
+
+
+def _changes(before: np.ndarray, after: np.ndarray, lag_px: int) -> np.ndarray:
+    """Rows of range, slope, and a change with the deviation of one frame's noise, as a share of range."""
+    mean, change = _change(before, after)
+    lagged = (change[:, lag_px:] - change[:, :-lag_px]) / 2
     slope = ndimage.gaussian_gradient_magnitude(np.nan_to_num(mean), 1.5) / mean
-    steeper = np.maximum(slope[:, _LAG_PX:], slope[:, :-_LAG_PX])
-    samples = np.stack([mean[:, _LAG_PX:], steeper, lagged])[:, np.isfinite(lagged)]
+    steeper = np.maximum(slope[:, lag_px:], slope[:, :-lag_px])
+    samples = np.stack([mean[:, lag_px:], steeper, lagged])[:, np.isfinite(lagged)]
     return samples[:, :: samples.shape[1] // _MOST_SAMPLES_A_PAIR + 1]
 
 
