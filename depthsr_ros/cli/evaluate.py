@@ -84,7 +84,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seed", type=int, default=0, metavar="N", help="Of the noise and holes. Default: 0."
     )
     parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="Draw one frame of each case here.")
-    add_report_arguments(parser)
+    add_report_arguments(parser, without=("output", "rgb"))
     offered = ("input.calibration", "cloud.stride", "cloud.keep_nearest", "cloud.include_filled")
     add_settings(parser, Settings, without=Settings.declarations().keys() - offered)
 

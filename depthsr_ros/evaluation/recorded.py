@@ -68,7 +68,7 @@ def _camera(
         focal_px = _ASSUMED_FOCAL_SHARE * max(width, height)
         say(f"No --intrinsics or --input.calibration: assuming a focal length of {focal_px:.0f} pixels.")
         given = focal_px, focal_px, (width - 1) / 2, (height - 1) / 2
-    return Calibrations(given or clip.camera).fitting(width, height).resized(width, height)
+    return Calibrations(given or clip.camera).fitting(width, height).camera.resized(width, height)
 
 
 def _filters(

@@ -1,7 +1,7 @@
 """The cameras that the shipped dictionaries are trained for."""
 
 from depthsr_ros.simulation.sensor import Sensor
-from depthsr_ros.simulation.sensors import STEREO, STRUCTURED_LIGHT, TOF_BLANKING
+from depthsr_ros.simulation.sensors import STEREO, STRUCTURED_LIGHT, TOF_BLANKING, TOF_BLURRED
 
 PLAIN = (
     *(
@@ -15,4 +15,7 @@ PLAIN = (
 )
 """White noise, and no holes."""
 
-BLEND = (*PLAIN, STEREO, STRUCTURED_LIGHT, TOF_BLANKING)
+REALISTIC = (STEREO, STRUCTURED_LIGHT, TOF_BLANKING, TOF_BLURRED)
+
+BLEND = (*PLAIN, *REALISTIC, *PLAIN[3:9], *PLAIN[1:9:3])
+"""Sharp, quiet cameras come twice, and mixed ones most, or the realistic ones would cost them accuracy."""
