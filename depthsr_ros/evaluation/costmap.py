@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,8 @@ RIGS = {
     "8x8": Rig(Sensor("point"), 8, 8, focal_share=1.2, truth_scale=1),
     "64x48": Rig(Sensor("point"), 64, 48, truth_scale=1),
     BLURRED: Rig(sensors.TOF_BLURRED, 224, 172, truth_scale=3),
-    "stereo": Rig(sensors.STEREO, 848, 480, focal_share=0.5, truth_scale=1),
+    # With one ray a pixel, paper sampling is point sampling, and much quicker.
+    "stereo": Rig(replace(sensors.STEREO, sampling="paper"), 848, 480, focal_share=0.5, truth_scale=1),
 }
 UPDATES, UPDATE_RATE_HZ = 12, 10.0
 """The preset makes ten clouds a second, and raw depth is given the same frames."""

@@ -12,14 +12,9 @@ from depthsr_ros.base.depth import has_depth
 from depthsr_ros.base.mask import MEASURED
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.metrics import Figures, flying_pixels, mean, score
+from depthsr_ros.simulation import punching
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.upscaler import Upscaler
-
-MAX_HOLE_WIDTH_PX = 6
-SCATTERED_SHARE = 0.05
-SHADOWING_JUMP_SHARE = 0.05
-# Focal length times projector baseline, of a Kinect v1.
-SHADOW_PX_M = 40.0
 
 
 @dataclass(frozen=True)
@@ -72,7 +67,7 @@ def punched(truths: Iterable[np.ndarray], pattern: str, seed: int = 0) -> list[T
     rng = np.random.default_rng(seed)
     trials = []
     for truth, known in map(_filled, truths):
-        holes = _scattered(truth.shape, rng) if pattern == "scattered" else _shadows(truth)
+        holes = punching.scattered(truth.shape, rng) if pattern == "scattered" else punching.shadows(truth)
         if (holes & known).any():
             trials.append(Trial(np.where(holes, np.float32(np.nan), truth), truth, holes & known))
     return trials
@@ -82,25 +77,3 @@ def _filled(truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     known = has_depth(truth)
     nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
     return truth[tuple(nearest)].astype(np.float32), known
-
-
-def _scattered(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Rectangles with sides of 1 to 6 pixels, which may overlap."""
-    holes = np.zeros(shape, bool)
-    count = round(SCATTERED_SHARE * holes.size / ((1 + MAX_HOLE_WIDTH_PX) / 2) ** 2)
-    corners, sizes = rng.integers(0, shape, (count, 2)), rng.integers(1, MAX_HOLE_WIDTH_PX + 1, (count, 2))
-    for (top, left), (height, width) in zip(corners, sizes, strict=True):
-        holes[top : top + height, left : left + width] = True
-    return holes
-
-
-def _shadows(truth: np.ndarray) -> np.ndarray:
-    """The background left of each nearer surface, which a projector on the right cannot light."""
-    far, near = truth[:, :-1], truth[:, 1:]
-    width_px = np.ceil(SHADOW_PX_M * (1 / near - 1 / far)) * (far > near * (1 + SHADOWING_JUMP_SHARE))
-    holes = np.zeros(truth.shape, bool)
-    for step in range(MAX_HOLE_WIDTH_PX):
-        holes[:, : -1 - step] |= (width_px[:, step:] > step) & (
-            far[:, : far.shape[1] - step] > near[:, step:]
-        )
-    return holes
