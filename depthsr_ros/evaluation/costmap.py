@@ -62,7 +62,7 @@ class Record:
         cleared, marked = self.layer.update(cloud, camera_to_world)
         self.last_cleared[cleared] = self.last_marked[marked] = len(self.shown)
         self.false_cells.update(marked[~_near(marked, obstacles).any(0)].tolist())
-        self.shown.append(_near(np.flatnonzero(self.layer.marked), obstacles).any(1))
+        self.shown.append(np.count_nonzero(_near(np.flatnonzero(self.layer.marked), obstacles), axis=1) > 0)
 
     def missed(self, raw: Record) -> int:
         """The updates in which `raw` showed an obstacle that was not here by the next, over all obstacles."""
