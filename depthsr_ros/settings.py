@@ -8,6 +8,7 @@ from depthsr_ros.base.declaration import Group, setting
 
 MAX_SCALE = 8
 STREAM_ONLY = ("cloud.", "fusion.", "input.radial", "input.rectification", "input.calibration")
+STREAM_ONLY += ("rgb.enabled", "rgb.max_offset_s", "rgb.any_frame")
 """How the names start of the settings that need a camera or its earlier frames, which an `Upscaler` lacks."""
 
 
@@ -69,19 +70,37 @@ class CloudSettings(Group):
     keep_nearest: bool = setting(
         False, "With a stride, take the nearest point of each n by n cell, so that no thin obstacle is lost."
     )
-    min_range_m: float = setting(0.0, "Leave out points whose z is smaller.", (0, 1000))
-    max_range_m: float = setting(0.0, "Leave out points whose z is larger; 0 means no limit.", (0, 1000))
+    min_range_m: float = setting(0.0, "Leave out points whose depth is smaller.", (0, 1000))
+    max_range_m: float = setting(0.0, "Leave out points whose depth is larger; 0 means no limit.", (0, 1000))
     max_rate_hz: float = setting(
         0.0, "Make at most this many clouds a second; 0 means one a frame.", (0, 1000)
     )
     organised: bool = setting(
         True, "Keep the image's grid, with NaN for no depth; false keeps valid points only."
     )
-    include_filled: bool = setting(True, "Include pixels that hole filling supplied.")
+    include_filled: bool = setting(
+        True, "Include every guess; false keeps only the pixels whose mask is 255."
+    )
+    axes: str = setting(
+        "optical",
+        "optical has z forward; body has x forward and z up; auto is body unless frame_id has 'optical'.",
+        choices=("optical", "body", "auto"),
+    )
 
     def __post_init__(self) -> None:
         if 0 < self.max_range_m <= self.min_range_m:
             raise ValueError("cloud.max_range_m must be above cloud.min_range_m, or 0 for no limit")
+
+
+@dataclass(frozen=True)
+class RgbSettings(Group):
+    enabled: bool = setting(
+        False, "Take colour images, and give the cloud an rgb field. Remapping rgb sets it."
+    )
+    max_offset_s: float = setting(
+        0.05, "Pair depth with the colour that is stamped nearest, if at most this far off.", (0, 10)
+    )
+    any_frame: bool = setting(False, "Take colour whose frame_id is not the depth's, as infrared's often is.")
 
 
 @dataclass(frozen=True)
@@ -108,6 +127,7 @@ class Settings(Group):
     input: InputSettings = InputSettings()
     output: OutputSettings = OutputSettings()
     cloud: CloudSettings = CloudSettings()
+    rgb: RgbSettings = RgbSettings()
 
     def stream_only(self) -> list[str]:
         """The names of the settings that differ from their defaults, and that only a `Stream` acts on."""

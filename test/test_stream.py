@@ -12,6 +12,7 @@ from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.geometry import cloud
 from depthsr_ros.geometry.calibrations import Calibrations
+from depthsr_ros.geometry.points import unpack_colours
 from depthsr_ros.messages.image_message import decode_image
 from depthsr_ros.messages.topics import camera_info_topic, is_rectified
 
@@ -80,7 +81,7 @@ def test_the_azure_cloud_matches_opencv(shared_data, scale):
     stream = stream_of(info(640, 576, *AZURE_K, AZURE_D, "rational_polynomial"), scale=scale)
     frame = stream(read_depth(shared_data / "cameras/azure_640x576.png"))
     intrinsics = scale * np.array(AZURE_K) + np.array([0, 0, 1, 1]) * (scale - 1) / 2
-    metres = np.where(frame.depth > 0, frame.depth / 1000, np.nan)
+    metres = np.where(frame.depth > 0, frame.result.metres, np.nan)
     assert np.isfinite(metres).mean() > 0.3
     expected = opencv_rays(metres.shape, *intrinsics, AZURE_D) * metres[..., None]
     np.testing.assert_allclose(frame.cloud(), expected, rtol=0, atol=1e-4)
@@ -232,15 +233,70 @@ def test_the_cloud_follows_its_settings():
     depth[10:13, 10:13], depth[:, 40:] = 0, 5000
     frame = stream_of()(depth)
     np.testing.assert_allclose(
-        frame.cloud()[..., 2], np.where(frame.mask, frame.depth / 1000, np.nan), rtol=1e-6
+        frame.cloud()[..., 2], np.where(frame.mask, frame.depth / 1000, np.nan), atol=0.00051
     )
-    assert frame.filled_share == np.mean(frame.mask == 128)
 
     settings = {"stride": 2, "max_range_m": 3, "organised": False, "include_filled": False}
     wanted = ((frame.mask == 255) & (frame.depth < 3000))[::2, ::2]
     assert wanted.sum() == 48 * 40 - 9
     compact = stream_of(cloud=settings)(depth).cloud()
     np.testing.assert_allclose(compact, frame.cloud()[::2, ::2][wanted][None], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "dtype", "unit_m"), [("16UC1", np.uint16, 0.001), ("32FC1", np.float32, 1)]
+)
+def test_the_cloud_is_the_image_unrounded_in_either_encoding(encoding, dtype, unit_m):
+    depth = np.full(SHAPE, 1.0004, np.float32)
+    depth[:, 40:] = 70
+    frame = stream_of(output={"encoding": encoding})(depth)
+    z = frame.cloud()[..., 2]
+    assert frame.depth.dtype == dtype
+    np.testing.assert_array_equal(np.isfinite(z), frame.depth > 0)
+    np.testing.assert_allclose(z[:, :60], 1.0004, atol=2e-5)
+    np.testing.assert_allclose(frame.depth[:, :60] * unit_m, 1.0004, atol=0.0005)
+
+
+@pytest.mark.parametrize(
+    ("axes", "frame_id", "x_forward"),
+    [
+        ("optical", "link", False),
+        ("body", "", True),
+        ("auto", "link", True),
+        ("auto", "a_optical_frame", False),
+        ("auto", "", False),
+    ],
+)
+def test_the_cloud_s_axes_follow_the_setting(axes, frame_id, x_forward):
+    top_left = stream_of(cloud={"axes": axes})(WALL, frame_id=frame_id).cloud()[0, 0]
+    assert np.sign(top_left).tolist() == ([1, 1, 1] if x_forward else [-1, -1, 1])
+    assert top_left[0 if x_forward else 2] == pytest.approx(2, abs=0.002)
+
+
+@pytest.mark.parametrize("factor", [1, 5])
+def test_a_cloud_takes_the_colours_that_its_frame_was_given(factor):
+    picture = np.zeros((24 * factor, 32 * factor, 3), np.uint8)
+    picture[:, : 16 * factor] = 255, 20, 0
+    stream = stream_of()
+    frame = stream(WALL, rgb=picture)
+    picture[:] = 7
+    assert frame.cloud().shape == (96, 128, 3)
+    left, right = np.hsplit(unpack_colours(frame.cloud(coloured=True)), 2)
+    assert (left == (255, 20, 0)).all() and not right.any()
+    assert (unpack_colours(stream(WALL).cloud(coloured=True)) == 128).all()
+
+
+@pytest.mark.parametrize(
+    ("picture", "words"),
+    [
+        (np.zeros((36, 64, 3), np.uint8), "aspect"),
+        (np.zeros((48, 64, 3)), "uint8"),
+        (np.zeros(3, np.uint8), "shape"),
+    ],
+)
+def test_an_unfit_picture_is_refused_by_name(picture, words):
+    with pytest.raises(ValueError, match=words):
+        stream_of()(WALL, rgb=picture)
 
 
 def test_outputs_are_written_into_the_caller_s_buffers():

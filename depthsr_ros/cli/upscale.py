@@ -12,6 +12,7 @@ from depthsr_ros.cli.options import add_settings, read_settings
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.parameters import settings_from_files
 from depthsr_ros.files.presets import PRESETS, preset_path
+from depthsr_ros.recordings.recording import FIND_COLOUR
 from depthsr_ros.settings import Settings
 
 
@@ -25,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="Replace OUT, once the new one is complete.")
     add("--topic", default="", help="The bag's depth topic, if it has several.")
     add("--info-topic", default="", help="The bag's camera_info topic, if it is not beside the depth topic.")
+    add(
+        "--rgb",
+        default="",
+        metavar="SOURCE",
+        help="Colour of the depth's view: a topic, folder or file, or auto for what lies beside the depth.",
+    )
     add(
         "--intrinsics",
         nargs=4,
@@ -55,10 +62,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     preset = [preset_path(arguments.preset)] if arguments.preset else []
+    settings = read_settings(arguments, settings_from_files(preset + arguments.params_file, arguments.node))
+    rgb = arguments.rgb or (FIND_COLOUR if settings.rgb.enabled else "")
     job = Job(
         arguments.source,
         arguments.target,
-        read_settings(arguments, settings_from_files(preset + arguments.params_file, arguments.node)),
+        settings.updated({"rgb.enabled": bool(rgb)}),
+        rgb=rgb,
         points=arguments.points,
         mask=arguments.mask,
         compressed=arguments.compressed,
@@ -91,6 +101,8 @@ def _print_summary(job: Job, tally: Tally) -> None:
         print(sentence)
     for cause, count in tally.skipped.items():
         print(f"Skipped {count} ({cause}), first: {tally.examples[cause]}")
+    for cause, count in tally.uncoloured.items():
+        print(f"Left the colour out of {_counted(count, 'frame')} ({cause})")
     clouds = f", {_counted(tally.clouds, 'cloud')}" if job.points else ""
     print(
         f"{job.target}: {_counted(tally.written, 'frame')} written, {tally.skipped.total()} skipped{clouds}"

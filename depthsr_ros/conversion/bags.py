@@ -42,7 +42,13 @@ def convert_bag(job: Job) -> Tally:
     with (
         guarded_output(job, job.target, partial(_check_replaceable, job)) as draft,
         BagRecording(
-            job.source, job.topic, job.info_topic, job.settings.input.unit_m, job.rgb, scratch=draft.parent
+            job.source,
+            job.topic,
+            job.info_topic,
+            job.settings.input.unit_m,
+            job.rgb,
+            job.settings.rgb.max_offset_s,
+            scratch=draft.parent,
         ) as recording,
     ):
         job = dataclasses.replace(job, settings=job.settings.updated({"input.unit_m": recording.unit_m}))

@@ -45,7 +45,7 @@ def convert_files(job: Job) -> Tally:
         raise ValueError(f"{job.source} is not a bag, so it has no topic {job.topic or job.info_topic}")
     if job.compressed:
         raise ValueError("--compressed is for bags; an image is compressed if it is a .png or .tiff")
-    recording = ImageRecording(job.source, job.settings.input.unit_m, job.rgb)
+    recording = ImageRecording(job.source, job.settings.input.unit_m, job.rgb, job.settings.rgb.max_offset_s)
     tally = _convert_folder(job, recording) if job.source.is_dir() else _convert_image(job, recording)
     tally.passed_over = recording.passed_over
     return tally
@@ -94,7 +94,9 @@ def _convert(job: Job, recording: ImageRecording, targets: list[_Targets]) -> Ta
     job = dataclasses.replace(
         job, settings=job.settings.updated({"cloud.max_rate_hz": 0, "fusion.frames": 1})
     )
-    unit_m, threads = job.settings.input.unit_m, job.settings.threads
+    # An encoding that is asked for brings its own unit.
+    unit_m = job.settings.input.unit_m if job.settings.output.encoding == "auto" else 0.0
+    threads = job.settings.threads
     # Compressing a PNG takes several times as long as upscaling it, so that is what the threads do.
     writing: deque[Future[None]] = deque()
     with FrameProcessor(job, len(targets)) as frames, ThreadPoolExecutor(threads) as pool:

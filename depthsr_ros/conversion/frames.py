@@ -12,6 +12,7 @@ from tqdm import tqdm
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.geometry.calibrations import Calibrations
+from depthsr_ros.messages.pairing import UNPAIRED
 from depthsr_ros.recordings.recording import RecordedFrame
 from depthsr_ros.stream import Frame, Stream
 
@@ -56,9 +57,18 @@ class FrameProcessor:
 
     def process(self, recorded: RecordedFrame, depth: np.ndarray) -> Frame:
         """Upscale `depth`, which was read from `recorded`."""
-        frame = self._stream(depth, recorded.stamp_s or 0.0, frame_id=recorded.frame_id)
+        frame = self._stream(depth, recorded.stamp_s or 0.0, rgb=recorded.colour, frame_id=recorded.frame_id)
         for notice in frame.notices:
             self.notify(notice)
+        if self._job.rgb and not recorded.colour:
+            self.tally.uncoloured[UNPAIRED] += 1
+            text = (
+                f"--rgb {self._job.rgb} has no image for {recorded.name}, by name or within rgb.max_offset_s"
+            )
+            self.report_once(text, UNPAIRED)
+        elif recorded.colour and (problem := frame.rgb_problem):
+            self.tally.uncoloured[problem.cause] += 1
+            self.report_once(f"left out {recorded.colour.name}: {problem}", problem.cause)
         return frame
 
     def report_uncalibrated(self, problem: str) -> None:

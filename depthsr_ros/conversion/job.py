@@ -40,6 +40,8 @@ class Tally:
     passed_over: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     """Frames, by cause."""
+    uncoloured: Counter[str] = field(default_factory=Counter)
+    """Frames that went on without their colour, by cause."""
     examples: dict[str, str] = field(default_factory=dict)
     """What was wrong with the first frame skipped for each cause."""
 

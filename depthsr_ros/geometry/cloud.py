@@ -1,32 +1,52 @@
-"""Depth images to point clouds of 12-byte points."""
+"""Depth images to point clouds. Only the pixels that become points are projected."""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from depthsr_ros.base.depth import unit_of
-from depthsr_ros.compute.jit import kernel
+from depthsr_ros.base.mask import MEASURED
+from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.lens import Lens
-from depthsr_ros.geometry.points import Allocate
+from depthsr_ros.geometry.points import Allocate, nearest_indices
 from depthsr_ros.settings import CloudSettings
 
 MAX_CLOUD_POINTS = 40_000_000
 # Rays are tabled for some rows only and blended between them, so that the table stays in the cache. A
 # pinhole's are linear and need two rows. Behind a lens, rows this far apart in y/z err by under 0.1 mm.
 _TABLE_SPACING = 1 / 250
-_NEAREST, _FARTHEST = 1e-20, 1e20  # These keep 0 and Inf out of a cloud that has no range limits.
-_NO_PIXELS = np.zeros((0, 0), np.bool_)
-_NO_POINTS = np.zeros(0, np.float32)
+_NEAREST_M, _FARTHEST_M = 1e-20, 1e20  # These keep 0 and Inf out of a cloud that has no range limits.
+_NO_COLOURS = np.zeros((0, 0), np.float32)
+
+
+class _Grid(NamedTuple):
+    """Every `step`-th pixel, each way. Each `cell` × `cell` of them give one point."""
+
+    step: int
+    cell: int
+    rays: np.ndarray
+    """x/z and y/z as (tabled lines, 2, columns), for every `spacing`-th line of the grid."""
+    spacing: int
+    range_m: np.ndarray
+    x_forward: bool = False
+
+
+class _Paint(NamedTuple):
+    """The colour of the grid's pixel (line, column) is `colours[lines[line], columns[column]]`."""
+
+    colours: np.ndarray
+    lines: np.ndarray
+    columns: np.ndarray
 
 
 class Projector:
     """Makes the clouds of one image size and lens."""
 
     def __init__(self, lens: Lens, shape: tuple[int, ...], settings: CloudSettings, workers: Workers) -> None:
-        self._settings, self._workers = settings, workers
+        self._organised, self._workers = settings.organised, workers
         stride = settings.stride
         self._rows, self._columns = (math.ceil(side / stride) for side in shape)
         if self._rows * self._columns > MAX_CLOUD_POINTS:
@@ -34,152 +54,186 @@ class Projector:
                 f"a cloud of {self._columns}x{self._rows} points is over the limit of {MAX_CLOUD_POINTS:,}; "
                 f"set cloud.stride to {stride + 1} or more"
             )
-        # To keep the nearest point of each cell, every pixel is projected first.
-        self._step, self._cell = (1, stride) if settings.keep_nearest else (stride, 1)
-        rows, columns = (math.ceil(side / self._step) for side in shape)
-        self._spacing = max(int(lens.fy / self._step * _TABLE_SPACING), 1) if lens.terms else rows
-        tabled_rows = np.arange((rows - 1) // self._spacing + 2) * self._spacing
-        self._rays = lens.rays(tabled_rows * self._step, np.arange(columns) * self._step, workers)
+        step, cell = (1, stride) if settings.keep_nearest else (stride, 1)
+        lines, columns = (math.ceil(side / step) for side in shape)
+        spacing = max(int(abs(lens.fy) / step * _TABLE_SPACING), 1) if lens.terms else lines
+        tabled_lines = np.arange((lines - 1) // spacing + 2) * spacing
+        rays = lens.rays(tabled_lines * step, np.arange(columns) * step, workers)
+        range_m = max(settings.min_range_m, _NEAREST_M), settings.max_range_m or _FARTHEST_M
+        self._grid = _Grid(step, cell, rays, spacing, np.array(range_m, np.float32))
+        self._all_measured = np.full((1, shape[1]), MEASURED, np.uint8)
 
     def __call__(
-        self, depth: np.ndarray, omit: np.ndarray | None = None, allocate: Allocate = np.empty
+        self,
+        metres: np.ndarray,
+        mask: np.ndarray | None = None,
+        colours: np.ndarray | None = None,
+        x_forward: bool = False,
+        within_m: tuple[float, float] = (0, math.inf),
+        allocate: Allocate = np.empty,
     ) -> np.ndarray:
-        """Return float32 metres, (rows, columns, 3) if organised and otherwise (1, points, 3).
+        """Return float32 (rows, columns, fields) if organised, and otherwise (1, points, fields).
 
-        `depth` is C-contiguous uint16 millimetres or float32 metres. `omit` marks pixels to leave out; it is
-        boolean, and may be a whole number of times smaller than `depth`.
+        `metres` is C-contiguous float32. With a `mask` of its size, only measured pixels give points.
+        `colours`, from `pack_colours`, add a fourth field. `x_forward` turns (x, y, z) into (z, -x, -y).
+        `within_m` narrows the range of the settings.
         """
-        settings = self._settings
-        unit_m = unit_of(depth.dtype)
-        near = max(settings.min_range_m / unit_m, _NEAREST)
-        far = settings.max_range_m / unit_m or _FARTHEST
-        source = (
-            depth,
-            _NO_PIXELS if omit is None else omit,
-            self._step,
-            self._cell,
-            self._rays,
-            self._spacing,
+        fields, float32 = 3 if colours is None else 4, np.dtype(np.float32)
+        colours = _NO_COLOURS if colours is None else colours
+        sides = zip(colours.shape, metres.shape, strict=True)
+        paint = _Paint(colours, *(nearest_indices(*pair, self._grid.step) for pair in sides))
+        mask = self._all_measured if mask is None else mask
+        grid = self._grid._replace(
+            x_forward=x_forward, range_m=self._grid.range_m.clip(*map(np.float32, within_m))
         )
-        starts = np.zeros(self._rows + 1, np.int64)
-
-        def project(points: np.ndarray) -> None:
-            limits = np.array([near, far, unit_m], np.float32)
-            self._workers.run(_project_rows, self._rows, *source, limits, settings.organised, starts, points)
-
-        shape = (self._rows, self._columns, 3)
-        if not settings.organised:
-            project(_NO_POINTS)
-            shape = (1, int(np.cumsum(starts, out=starts)[-1]), 3)
-        points = allocate(shape, np.dtype(np.float32))
-        if points.size:
-            project(points.reshape(-1))
+        rows = (allocate if self._organised else np.empty)((self._rows, self._columns, fields), float32)
+        flat_rows = rows.reshape(self._rows, -1)
+        lengths = np.zeros(0 if self._organised else self._rows, np.int64)
+        self._workers.run(_project_rows, self._rows, metres, mask, grid, paint, flat_rows, lengths)
+        if self._organised:
+            return rows
+        points = allocate((1, int(lengths.sum()) // fields, fields), float32)
+        _join_rows(flat_rows, lengths, points.reshape(-1))
         return points
 
 
 def compile_kernels(workers: Workers) -> None:
-    projector = Projector(Lens(1.0, 1.0, 0.0, 0.0, 0.0), (1, 1), CloudSettings(), workers)
-    for dtype in (np.uint16, np.float32):
-        projector(np.ones((1, 1), dtype))
+    projector = Projector(Lens(1.0, 1.0, 0.0, 0.0, 0.0), (1, 1), CloudSettings(organised=False), workers)
+    projector(np.ones((1, 1), np.float32))
 
 
-@kernel
-def _blank_omitted(omit: np.ndarray, scale: int, stride: int, z: np.ndarray) -> None:
-    for column in range(omit.size):
-        if omit[column]:
-            for point in range(
-                (column * scale + stride - 1) // stride, ((column + 1) * scale - 1) // stride + 1
-            ):
-                z[point] = 0
+@helper
+def _if_usable(depth: float, mark: int, ray: float, near: float, far: float) -> float:
+    """`depth` if it is measured, in range and has a ray; else NaN."""
+    usable = (mark == MEASURED) & (depth >= near) & (depth <= far) & (ray == ray)
+    return depth if usable else np.float32(np.nan)
 
 
-@kernel
-def _project_row(
-    z: np.ndarray, rays: np.ndarray, share: np.float32, limits: np.ndarray, points: np.ndarray
+@helper
+def _put(points: np.ndarray, first: int, x: float, y: float, z: float, x_forward: bool) -> None:
+    at = np.uint64(first)  # Unsigned, or numba tests each index for wrapping.
+    points[at] = z if x_forward else x
+    points[at + np.uint64(1)] = -x if x_forward else y
+    points[at + np.uint64(2)] = -y if x_forward else z
+
+
+@helper
+def _project_line(
+    depths: np.ndarray,
+    marks: np.ndarray,
+    colours: np.ndarray,
+    grid: _Grid,
+    line: int,
+    points: np.ndarray,
+    size: int,
 ) -> None:
-    """Write x, y, z for a row that lies `share` of the way from rays[0] to rays[1]. This loop vectorises."""
-    near, far, unit_m = limits[0], limits[1], limits[2]
-    x0, y0, x1, y1 = rays[0, 0], rays[0, 1], rays[1, 0], rays[1, 1]
-    for column in range(z.size):
+    """A point of `size` fields for each pixel: depth times a ray blended from the two tabled around `line`.
+
+    Inlined with a constant `size`, this loop vectorises.
+    """
+    near, far, x_forward = grid.range_m[0], grid.range_m[1], grid.x_forward
+    above, below = grid.rays[line // grid.spacing], grid.rays[line // grid.spacing + 1]
+    x0, y0, x1, y1 = above[0], above[1], below[0], below[1]
+    share = np.float32(line % grid.spacing / grid.spacing)
+    for column in range(depths.size):
         x = x0[column] + share * (x1[column] - x0[column])
         y = y0[column] + share * (y1[column] - y0[column])
-        value = np.float32(z[column])
-        metres = value * unit_m if (value >= near) & (value <= far) & (x == x) else np.float32(np.nan)
-        first = np.uint64(3 * column)  # Unsigned, or numba tests each index for wrapping.
-        points[first] = x * metres
-        points[first + np.uint64(1)] = y * metres
-        points[first + np.uint64(2)] = metres
+        z = _if_usable(depths[column], marks[column], x, near, far)
+        _put(points, size * column, x * z, y * z, z, x_forward)
+        if size == 4:
+            points[np.uint64(4 * column + 3)] = colours[column]
 
 
 @kernel
-def _keep_nearest(candidates: np.ndarray, cell: int, row_points: np.ndarray) -> None:
-    """Let each of a row's `candidates` replace the point of its cell, if that is farther or missing."""
-    for first in range(0, candidates.size, 3 * cell):
-        point = first // cell
-        for candidate in range(first, min(first + 3 * cell, candidates.size), 3):
-            z = candidates[candidate + 2]
-            if z > 0 and not z >= row_points[point + 2]:
-                for axis in range(3):
-                    row_points[point + axis] = candidates[candidate + axis]
+def _project_nearest(
+    metres: np.ndarray, mask: np.ndarray, grid: _Grid, paint: _Paint, first_line: int, points: np.ndarray
+) -> None:
+    """A point for the nearest usable pixel of each cell in a row, sought down columns and then across."""
+    near, far, size = grid.range_m[0], grid.range_m[1], 4 if paint.colours.size else 3
+    width, lines = metres.shape[1], min(grid.cell, len(metres) - first_line)
+    least, least_offset = np.full(width, np.inf, np.float32), np.zeros(width, np.uint32)
+    tabled, shares = np.empty(lines, np.uint64), np.empty(lines, np.float32)
+    for offset in range(lines):
+        line = first_line + offset
+        tabled[offset], shares[offset] = line // grid.spacing, line % grid.spacing / grid.spacing
+        depths, marks = metres[line], mask[min(line, len(mask) - 1)]
+        x0, x1 = grid.rays[line // grid.spacing, 0], grid.rays[line // grid.spacing + 1, 0]
+        for column in range(width):
+            z = _if_usable(depths[column], marks[column], x0[column] + x1[column], near, far)
+            so_far, its_offset = least[column], least_offset[column]
+            least[column] = z if z < so_far else so_far
+            least_offset[column] = np.uint32(offset) if z < so_far else its_offset
+    for point in range(points.size // size):
+        best, z = np.uint64(point * grid.cell), np.float32(np.inf)
+        for column in range(best, np.uint64(min((point + 1) * grid.cell, width))):
+            best, z = (np.uint64(column), least[column]) if least[column] < z else (best, z)
+        z, chosen = z if z < np.inf else np.float32(np.nan), least_offset[best]
+        above, below, share = tabled[chosen], tabled[chosen] + np.uint64(1), shares[chosen]
+        x = grid.rays[above, 0, best] + share * (grid.rays[below, 0, best] - grid.rays[above, 0, best])
+        y = grid.rays[above, 1, best] + share * (grid.rays[below, 1, best] - grid.rays[above, 1, best])
+        _put(points, size * point, x * z, y * z, z, grid.x_forward)
+        if size == 4:
+            points[4 * point + 3] = paint.colours[paint.lines[first_line + chosen], paint.columns[best]]
 
 
-@kernel
-def _count_valid(row_points: np.ndarray) -> int:
-    coordinates = 0
-    for index in range(row_points.size):
-        coordinates += row_points[index] == row_points[index]
-    return coordinates // 3
-
-
-@kernel
-def _copy_valid(row_points: np.ndarray, points: np.ndarray) -> None:
+@helper
+def _close_up(points: np.ndarray, size: int) -> int:
+    """Move the points that are not NaN to the front, and return how many floats they take."""
     kept = 0
-    for column in range(row_points.size // 3):
-        if row_points[np.uint64(3 * column + 2)] > 0:
-            for axis in range(3):
-                points[np.uint64(kept + axis)] = row_points[np.uint64(3 * column + axis)]
-            kept += 3
+    for point in range(points.size // size):
+        first = points[np.uint64(size * point)]
+        for field in range(size):
+            points[np.uint64(kept + field)] = points[np.uint64(size * point + field)]
+        kept += size if first == first else 0
+    return kept
 
 
 @kernel
 def _project_rows(
     start: int,
     stop: int,
-    depth: np.ndarray,
-    omit: np.ndarray,
-    stride: int,
-    cell: int,
-    rays: np.ndarray,
-    spacing: int,
-    limits: np.ndarray,
-    organised: bool,
-    starts: np.ndarray,
-    points: np.ndarray,
+    metres: np.ndarray,
+    mask: np.ndarray,
+    grid: _Grid,
+    paint: _Paint,
+    rows: np.ndarray,
+    lengths: np.ndarray,
 ) -> None:
-    """Fill flat `points`. A compact cloud takes two calls: one without points counts into `starts`."""
-    projected, columns = rays.shape[2], -(-rays.shape[2] // cell)
-    chosen = np.empty(projected, depth.dtype)
-    scratch, candidates = np.empty(3 * columns, np.float32), np.empty(3 * projected, np.float32)
+    """Fill `rows` with points. If there are `lengths`, each row is closed up and its length noted."""
+    coloured, width = paint.colours.size > 0, grid.rays.shape[2]
+    depths, marks, colours = (
+        np.empty(width, np.float32),
+        np.empty(width, np.uint8),
+        np.empty(width, np.float32),
+    )
     for row in range(start, stop):
-        row_points = points[3 * columns * row :] if organised else scratch
-        if cell > 1:
-            row_points[: 3 * columns] = np.nan
-        for line in range(row * cell, min((row + 1) * cell, depth.shape[0])):
-            pixels = depth[line * stride]
-            if stride > 1 or omit.size:
-                for column in range(projected):
-                    chosen[column] = pixels[np.uint64(column * stride)]
-                if omit.size:
-                    scale = depth.shape[0] // omit.shape[0]
-                    _blank_omitted(omit[line * stride // scale], scale, stride, chosen)
-                pixels = chosen
-            share = np.float32(line % spacing / spacing)
-            _project_row(
-                pixels, rays[line // spacing :], share, limits, candidates if cell > 1 else row_points
-            )
-            if cell > 1:
-                _keep_nearest(candidates, cell, row_points)
-        if not organised and points.size:
-            _copy_valid(scratch, points[3 * starts[row] :])
-        elif not organised:
-            starts[row + 1] = _count_valid(scratch)
+        if grid.cell > 1:
+            _project_nearest(metres, mask, grid, paint, row * grid.cell, rows[row])
+        else:
+            all_depths, all_marks = metres[row * grid.step], mask[min(row * grid.step, len(mask) - 1)]
+            if grid.step == 1:
+                depths, marks = all_depths, all_marks
+            else:
+                for column in range(width):
+                    pixel = np.uint64(column * grid.step)
+                    depths[column], marks[column] = all_depths[pixel], all_marks[pixel]
+            if coloured and (row == start or paint.lines[row] != paint.lines[row - 1]):
+                all_colours = paint.colours[paint.lines[row]]
+                for column in range(width):
+                    colours[column] = all_colours[paint.columns[column]]
+            if coloured:
+                _project_line(depths, marks, colours, grid, row, rows[row], 4)
+            else:
+                _project_line(depths, marks, colours, grid, row, rows[row], 3)
+        if lengths.size:
+            lengths[row] = _close_up(rows[row], 4) if coloured else _close_up(rows[row], 3)
+
+
+@kernel
+def _join_rows(rows: np.ndarray, lengths: np.ndarray, joined: np.ndarray) -> None:
+    """joined = rows[0, :lengths[0]], rows[1, :lengths[1]], and so on."""
+    for row in range(len(rows)):
+        values = rows[row]
+        for index in range(lengths[row]):
+            joined[index] = values[index]
+        joined = joined[lengths[row] :]

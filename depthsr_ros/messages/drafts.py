@@ -26,13 +26,13 @@ class Draft(NamedTuple):
 
     def built_fields(self, build: Callable[[Draft], Any]) -> dict[str, Any]:
         """The fields, with each draft among them passed through `build`."""
+        return {name: _built(value, build) for name, value in self.fields.items()}
 
-        def built(value: Any) -> Any:
-            if isinstance(value, list):
-                return list(map(built, value))
-            return build(value) if isinstance(value, Draft) else value
 
-        return {name: built(value) for name, value in self.fields.items()}
+def _built(value: Any, build: Callable[[Draft], Any]) -> Any:
+    if isinstance(value, list):
+        return [_built(each, build) for each in value]
+    return build(value) if isinstance(value, Draft) else value
 
 
 def image_draft(pixels: np.ndarray) -> Draft:

@@ -20,5 +20,5 @@ def depth_dtype(encoding: str) -> np.dtype:
 
 
 def encoding_of(pixels: np.ndarray) -> str:
-    """The encoding that depth or a mask is published in."""
-    return {1: "mono8", 2: "16UC1", 4: "32FC1"}[pixels.itemsize]
+    """The encoding that depth, a mask or a picture is published in."""
+    return "rgb8" if pixels.ndim == 3 else {1: "mono8", 2: "16UC1", 4: "32FC1"}[pixels.itemsize]

@@ -16,3 +16,8 @@ def is_rectified(image_topic: str, rectification: str = "auto") -> bool:
         return rectification == "rectified"
     words = re.findall("[A-Z]?[a-z]+|[A-Z]+", image_topic)
     return any(word.lower() in ("rect", "rectified") for word in words)
+
+
+def is_x_forward(frame_id: str, axes: str) -> bool:
+    """Apply the setting `cloud.axes`. By REP 103, a frame with z forward says 'optical' in its name."""
+    return axes == "body" or (axes == "auto" and bool(frame_id) and "optical" not in frame_id.lower())

@@ -12,7 +12,7 @@ from sensor_msgs.msg import Image
 from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.messages.image_message import decode_image, stamp_seconds
 from depthsr_ros.messages.preview import side_by_side
-from depthsr_ros.nodes.runtime.camera_input import subscribe_to_depth
+from depthsr_ros.nodes.runtime.camera_input import subscribe_to_images
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings
 from depthsr_ros.nodes.runtime.settings import PreviewSettings
@@ -31,8 +31,8 @@ class Preview:
         self._output: Any = None
         self._pairs: Mailbox[tuple[Any, Any]] = Mailbox()
         self._publisher = node.create_publisher(Image, "~/image", 2)
-        subscribe_to_depth(node, "image", self._on_input)
-        subscribe_to_depth(node, "depthsr/image", self._on_output)
+        subscribe_to_images(node, "image", self._on_input)
+        subscribe_to_images(node, "depthsr/image", self._on_output)
 
     def run(self) -> None:
         while True:

@@ -23,6 +23,7 @@ from depthsr_ros.nodes.runtime.settings import ReplaySettings
 from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
 from depthsr_ros.recordings.opening import open_recording
+from depthsr_ros.settings import RgbSettings
 
 _QOS = QoSProfile(depth=5)
 _CLOCK_PERIOD_S = 0.025
@@ -36,6 +37,8 @@ class Player:
         self.topic = node.resolve_topic_name(name)
         self._images = node.create_publisher(type(first.image), name, _QOS)
         self._infos = node.create_publisher(CameraInfo, info_name(node, self.topic), _QOS)
+        self._colours: Any = None
+        self._advertise_colour(first)
         has_clock = settings.clock and first.recorded_ns is not None
         self._clock = node.create_publisher(Clock, "/clock", _QOS) if has_clock else None
 
@@ -83,10 +86,19 @@ class Player:
             header.stamp = self._node.get_clock().now().to_msg()
         else:
             self._publish_time(shot.recorded_ns)
+        if shot.colour is not None:  # Ahead of its depth, which then need not wait for it.
+            self._advertise_colour(shot)
+            shot.colour.header = header if shot.recorded_ns is None else shot.colour.header
+            self._colours.publish(shot.colour)
         if shot.info is not None:
             shot.info.header = header
             self._infos.publish(shot.info)
         self._images.publish(shot.image)
+
+    def _advertise_colour(self, shot: Shot) -> None:
+        """Only an image tells whether the topic is a compressed one, and the first frames may have none."""
+        if shot.colour is not None and self._colours is None:
+            self._colours = self._node.create_publisher(type(shot.colour), "rgb", _QOS)
 
     def _publish_time(self, time_ns: int) -> None:
         if self._clock:
@@ -108,11 +120,18 @@ def _serve(node: Node) -> None:
             source = SimulatedSource(settings)
         else:
             recording = open_recording(
-                settings.source, topic=settings.topic, info_topic=settings.info_topic, unit_m=settings.unit_m
+                settings.source,
+                topic=settings.topic,
+                info_topic=settings.info_topic,
+                unit_m=settings.unit_m,
+                colour=settings.rgb,
+                max_colour_gap_s=RgbSettings().max_offset_s,
             )
             stack.enter_context(recording)
             for sentence in recording.passed_over:
                 node.get_logger().info(sentence)
+            if settings.rgb and not recording.colour_source:
+                node.get_logger().warning(f"{settings.source} has no colour of the depth's view beside it.")
             if recording.topic:
                 source = BagSource(recording)
                 # The recorded name says whether the images are rectified.

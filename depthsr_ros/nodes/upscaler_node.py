@@ -8,6 +8,7 @@ import time
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from rclpy.node import Node
 from threadpoolctl import ThreadpoolController
 
@@ -17,7 +18,14 @@ from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.geometry.calibrations import Calibrations
 from depthsr_ros.messages.image_message import decode_image, stamp_seconds
 from depthsr_ros.messages.outputs import OUTPUTS
-from depthsr_ros.nodes.runtime.camera_input import info_name, subscribe_to_depth, subscribe_to_info
+from depthsr_ros.messages.pairing import UNPAIRED, Arrival
+from depthsr_ros.nodes.runtime.camera_input import (
+    info_name,
+    is_remapped,
+    subscribe_to_images,
+    subscribe_to_info,
+)
+from depthsr_ros.nodes.runtime.colour_input import ColourInput
 from depthsr_ros.nodes.runtime.compressed_outputs import CompressedOutputs
 from depthsr_ros.nodes.runtime.diagnostics import Diagnostics
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
@@ -33,9 +41,11 @@ class LiveUpscaler:
     def __init__(self, node: Node) -> None:
         self._topic = node.resolve_topic_name("image")
         self._info_topic = node.resolve_topic_name(info_name(node, self._topic))
-        self._newest: Mailbox[tuple[Any, float]] = Mailbox()
+        self._newest: Mailbox[Arrival] = Mailbox()
         self._infos = Calibrations()
-        settings = declare_settings(node, NodeSettings(), changeable=True)
+        defaults = NodeSettings().updated({"rgb.enabled": is_remapped(node, "rgb")})
+        settings = declare_settings(node, defaults, changeable=True)
+        self._colours = ColourInput(node) if settings.rgb.enabled else None
         with qos_overrides(node):
             self._outputs, self.compressed = Outputs(node), CompressedOutputs(node)
         self._configure(settings)
@@ -45,14 +55,13 @@ class LiveUpscaler:
             raise ValueError(f"{min(looped)} is both an input and an output; rename the node or the topic")
         self._diagnostics = Diagnostics(node)
         subscribe_to_info(node, self._topic, self._infos.add_info)
-        self._diagnostics.watch(subscribe_to_depth(node, "image", self._on_image))
+        self._diagnostics.watch(subscribe_to_images(node, "image", self._on_image))
         node.get_logger().info(f"Upscaling {self._topic} by {settings.scale}.")
 
     def run(self) -> None:
         while True:
-            message, arrival_s = self._newest.take()
             try:
-                self._process(message, arrival_s)
+                self._process(self._newest.take())
             except FrameError as error:
                 self._diagnostics.failed(error.cause, str(error))
             except Exception as error:  # Out of memory, say. The next frame may be fine.
@@ -67,17 +76,19 @@ class LiveUpscaler:
 
     def _configure(self, settings: NodeSettings) -> None:
         """Build a new stream beside the one in use, and swap it in between two frames."""
+        if settings.rgb.enabled != bool(self._colours):
+            raise ValueError("rgb.enabled is set at start-up only, so that the cloud's fields never change")
         stream = Stream(settings, infos=self._infos, topic=self._topic)
         self._thread_pools.limit(limits=settings.threads)
         self._stream, self._compressed_rate = stream, RateLimit(settings.compressed.max_rate_hz)
 
     def _on_image(self, message: Any) -> None:
         self._diagnostics.received(message.header.frame_id)
-        if self._newest.put((message, time.monotonic())):
+        if self._newest.put(Arrival(time.monotonic(), message)):
             self._diagnostics.skipped("newer frame")
 
-    def _process(self, message: Any, arrival_s: float) -> None:
-        stream, header, stamp_s = self._stream, message.header, stamp_seconds(message)
+    def _process(self, arrival: Arrival) -> None:
+        stream, header, stamp_s = self._stream, arrival.message.header, stamp_seconds(arrival.message)
         wanted, compressed = self._outputs.subscribed(), self.compressed.subscribed()
         if not wanted and not compressed:
             return self._diagnostics.skipped("no subscriber", "idle: no output has a subscriber")
@@ -85,20 +96,29 @@ class LiveUpscaler:
             compressed = set()
         if not compressed and not wanted:
             return self._diagnostics.skipped("compressed rate limit")
+        only_cloud = not compressed and wanted <= {"points", "camera_info"}
         if not compressed and wanted == {"points"} and not stream.cloud_is_due(stamp_s):
             return self._diagnostics.skipped("cloud rate limit")
 
-        depth = decode_image(message)
-        frame = stream(depth, stamp_s, frame_id=header.frame_id, allocate=self._outputs.allocate_depth)
+        depth = decode_image(arrival.message)
+        colour = self._colours.nearest(arrival, stream.settings.rgb.max_offset_s) if self._colours else None
+        allocate = _allocate_metres if only_cloud else self._outputs.allocate_depth
+        frame = stream(depth, stamp_s, rgb=colour, frame_id=header.frame_id, allocate=allocate)
         for notice in frame.notices:
             self._diagnostics.notice(f"{self._topic}: {notice}.")
         sent, problem = self._publish(wanted, frame, header)
-        latency_s = time.monotonic() - arrival_s
+        latency_s = time.monotonic() - arrival.time_s
         if compressed:
             self.compressed.publish_later(compressed, depth, frame.depth, header)
         elif problem and not sent:
             raise problem
-        self._diagnostics.published(latency_s, frame.filled_share, str(problem or ""))
+        self._diagnostics.published(latency_s, frame, str(problem or ""))
+        if self._colours and not colour:
+            self._diagnostics.left_out_colour(
+                UNPAIRED, f"{self._colours.topic}: {self._colours.why_unpaired(arrival)}"
+            )
+        elif colour and frame.rgb_problem:
+            self._diagnostics.left_out_colour(frame.rgb_problem.cause, f"{colour.name}: {frame.rgb_problem}")
 
     def _publish(self, names: set[str], frame: Frame, header: Any) -> tuple[bool, FrameError | None]:
         """Returns whether any of those outputs could be made, and what is amiss."""
@@ -114,6 +134,11 @@ class LiveUpscaler:
         except FrameError as error:
             return names != {"points"}, FrameError(error.cause, f"no cloud: {error}")
         return bool(names), problem
+
+
+def _allocate_metres(shape: tuple[int, ...], _: Any) -> np.ndarray:
+    """A cloud is made from floats, so no other image need be drawn for it alone."""
+    return np.empty(shape, np.float32)
 
 
 def _serve(node: Node) -> None:

@@ -15,9 +15,9 @@ from depthsr_ros.bags.reader import DepthBag
 from depthsr_ros.bags.storage import Record
 from depthsr_ros.bags.topics import find_aligned_colour_topic, named_image_topic
 from depthsr_ros.base.errors import FrameError
-from depthsr_ros.messages.colour_image import decode_colour
-from depthsr_ros.messages.image_message import decode_image, stamp_seconds
-from depthsr_ros.recordings.recording import FIND_COLOUR, MAX_COLOUR_GAP_S, Colour, RecordedFrame, Recording
+from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.messages.pairing import Arrival, Colour, nearest_colour
+from depthsr_ros.recordings.recording import FIND_COLOUR, MAX_COLOUR_GAP_S, RecordedFrame, Recording
 
 # Colour and depth of one instant reach the recorder at different times; those this close are compared.
 _WINDOW_NS = 300_000_000
@@ -82,17 +82,16 @@ class BagCursor:
             message = self._bag.message(record)
         except FrameError as error:
             return frame(partial(_fail, error))
-        stamp_s = _stamp_s(record.time_ns, message)
         return frame(
             partial(decode_image, message),
-            stamp_s=stamp_s,
+            stamp_s=Arrival(record.time_ns * 1e-9, message).stamp_s,
             frame_id=message.header.frame_id,
-            colour=self._nearest_colour(record.time_ns, stamp_s),
+            colour=self._nearest_colour(record.time_ns, message),
             message=message,
             info=self.info,
         )
 
-    def _nearest_colour(self, recorded_ns: int, stamp_s: float) -> Colour | None:
+    def _nearest_colour(self, recorded_ns: int, depth: Any) -> Colour | None:
         while not self._colours or self._colours[-1][0] < recorded_ns + _WINDOW_NS:
             following = next(self._colours_ahead, None)
             if following is None:
@@ -100,20 +99,9 @@ class BagCursor:
             self._colours.append(following)
         while self._colours and self._colours[0][0] < recorded_ns - _WINDOW_NS:
             self._colours.popleft()
-
-        def gaps(entry: tuple[int, Any]) -> tuple[float, int]:
-            return abs(_stamp_s(*entry) - stamp_s), abs(entry[0] - recorded_ns)
-
-        nearest = min(self._colours, key=gaps, default=None)
-        if nearest is None or gaps(nearest)[0] > self._recording.max_colour_gap_s:
-            return None
-        message = nearest[1]
-        source = self._recording.colour_source
-        return Colour(source, partial(decode_colour, message), message.header.frame_id, message)
-
-
-def _stamp_s(recorded_ns: int, message: Any) -> float:
-    return stamp_seconds(message) or recorded_ns * 1e-9
+        colours = (Arrival(time_ns * 1e-9, message) for time_ns, message in self._colours)
+        source, max_gap_s = self._recording.colour_source, self._recording.max_colour_gap_s
+        return nearest_colour(source, colours, Arrival(recorded_ns * 1e-9, depth), max_gap_s)
 
 
 def _fail(error: FrameError) -> np.ndarray:

@@ -15,7 +15,8 @@ from depthsr_ros.files.colour_files import read_colour
 from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.files.layout import colour_beside, find_depth, list_colour
 from depthsr_ros.files.names import frame_key, frame_numbers, stamp_in
-from depthsr_ros.recordings.recording import FIND_COLOUR, MAX_COLOUR_GAP_S, Colour, RecordedFrame, Recording
+from depthsr_ros.messages.pairing import Colour
+from depthsr_ros.recordings.recording import FIND_COLOUR, MAX_COLOUR_GAP_S, RecordedFrame, Recording
 
 UNREADABLE = "unreadable file"
 

@@ -6,27 +6,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from depthsr_ros.base.depth import to_metres
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.geometry.camera import Camera
+from depthsr_ros.messages.pairing import Colour
 
 FIND_COLOUR = "auto"
 MAX_COLOUR_GAP_S = 0.02
 """At 30 Hz the nearest colour frame is at most 17 ms away."""
-
-
-class Colour(NamedTuple):
-    """The colour image that goes with a depth frame."""
-
-    name: str
-    read: Callable[[], np.ndarray]
-    """uint8 RGB (rows, columns, 3) or grey (rows, columns). May raise FrameError."""
-    frame_id: str = ""
-    message: Any = None
 
 
 @dataclass(frozen=True)

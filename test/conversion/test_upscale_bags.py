@@ -86,7 +86,8 @@ def test_the_output_holds_the_input_and_the_nodes_topics(tmp_path, capsys, kind)
         k = info.K if messages.ros1 else info.k
         assert (info.width, info.height, k[0], k[2]) == (2 * WIDTH, 2 * HEIGHT, 2 * FOCAL, WIDTH - 0.5)
         z = np.where(expected.depth, expected.depth / 1000, np.nan)
-        np.testing.assert_allclose(points_of(cloud)[..., 2], z, atol=1e-5)
+        np.testing.assert_allclose(points_of(cloud)[..., 2], z, atol=0.00051)  # The cloud is not rounded.
+        z = points_of(cloud)[..., 2]
         np.testing.assert_allclose(
             points_of(cloud)[..., 0], z * (np.arange(2 * WIDTH) - k[2]) / k[0], atol=1e-5
         )
@@ -400,5 +401,5 @@ def test_the_realsense_sdk_bag_gives_a_cloud_unaided(tmp_path, shared_data):
     assert len(clouds) == 2
     x, _, z = np.moveaxis(points_of(clouds[0]), 2, 0)
     assert np.isfinite(z).mean() > 0.3
-    np.testing.assert_allclose(np.nan_to_num(z), pixels_of(images[0]) / 1000, atol=1e-5)
+    np.testing.assert_allclose(np.nan_to_num(z), pixels_of(images[0]) / 1000, atol=0.00051)
     np.testing.assert_allclose(x, z * ((np.arange(1280) - 0.5) / 2 - 331.38788) / 390.43146, atol=1e-4)

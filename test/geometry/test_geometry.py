@@ -9,6 +9,7 @@ from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.geometry.cloud import Projector
 from depthsr_ros.geometry.lens import Lens
+from depthsr_ros.geometry.points import pack_colours, unpack_colours
 from depthsr_ros.settings import CloudSettings
 
 WORKERS = Workers(2)
@@ -67,35 +68,51 @@ def test_blending_tabled_rows_errs_by_less_than_a_tenth_of_a_millimetre():
     assert np.abs(points[..., :2] - exact)[inside_the_field].max() < 1e-4
 
 
-@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+@pytest.mark.parametrize("coloured", [False, True])
 @pytest.mark.parametrize("organised", [True, False])
 @pytest.mark.parametrize("keep_nearest", [True, False])
-def test_clouds_match_a_slow_reference(dtype, organised, keep_nearest):
+def test_clouds_match_a_slow_reference(coloured, organised, keep_nearest):
     rng = np.random.default_rng(0)
     lens = Lens(fx=30.0, fy=31.0, cx=17.2, cy=9.9, skew=0.4)
-    for stride, scale, (near, far) in itertools.product([1, 2, 3, 50], [1, 2, 3], [(0, 0), (1, 2.5)]):
-        omit = rng.random((7, 13)) < 0.2
-        millimetres = 100 * rng.integers(0, 40, (7 * scale, 13 * scale))
-        expected = np.full((*millimetres.shape, 3), np.nan)
-        for (row, column), value in np.ndenumerate(millimetres / 1000):
-            if value and near <= value <= (far or np.inf) and not omit[row // scale, column // scale]:
+    cases = itertools.product([1, 2, 3, 50], [1, 3], [(0, 0), (1, 2.5)], [False, True])
+    for stride, scale, (near, far), x_forward in cases:
+        picture = rng.integers(0, 256, (7, 13, 3), np.uint8)
+        metres = rng.uniform(-0.2, 4, (7 * scale, 13 * scale)).astype(np.float32)
+        mask = rng.choice(np.array([255, 255, 255, 128, 0], np.uint8), metres.shape)
+        expected = np.full((*metres.shape, 6), np.nan)
+        for (row, column), z in np.ndenumerate(metres):
+            if near <= z <= (far or np.inf) and mask[row, column] == 255:
                 y = (row - lens.cy) / lens.fy
-                expected[row, column] = (column - lens.cx - lens.skew * y) / lens.fx * value, y * value, value
+                x = (column - lens.cx - lens.skew * y) / lens.fx
+                expected[row, column] = x * z, y * z, z, *picture[row // scale, column // scale]
         if keep_nearest:
-            for row, column in itertools.product(*(range(0, side, stride) for side in millimetres.shape)):
-                cell = expected[row : row + stride, column : column + stride].reshape(-1, 3)
+            for row, column in itertools.product(*(range(0, side, stride) for side in metres.shape)):
+                cell = expected[row : row + stride, column : column + stride].reshape(-1, 6)
                 expected[row, column] = cell[np.nan_to_num(cell[:, 2], nan=np.inf).argmin()]
         expected = expected[::stride, ::stride]
         if not organised:
             expected = expected[np.isfinite(expected[..., 2])][None]
 
-        depth = (millimetres if dtype == np.uint16 else millimetres / 1000).astype(dtype)
         settings = CloudSettings(
             stride=stride, keep_nearest=keep_nearest, min_range_m=near, max_range_m=far, organised=organised
         )
-        points = Projector(lens, depth.shape, settings, WORKERS)(depth, omit)
-        assert (points.dtype, points.shape) == (np.float32, expected.shape)
-        np.testing.assert_allclose(points, expected, atol=1e-5)
+        colours = pack_colours(picture, metres.shape) if coloured else None
+        points = Projector(lens, metres.shape, settings, WORKERS)(metres, mask, colours, x_forward)
+        assert (points.dtype, points.shape) == (np.float32, (*expected.shape[:2], 3 + coloured))
+        xyz = expected[..., [2, 0, 1]] * [1, -1, -1] if x_forward else expected[..., :3]
+        np.testing.assert_allclose(points[..., :3], xyz, atol=1e-5)
+        if coloured:
+            valid = np.isfinite(expected[..., 2])
+            np.testing.assert_array_equal(unpack_colours(points)[valid], expected[valid][:, 3:])
+
+
+def test_colours_are_packed_as_pcl_reads_them_from_any_layout():
+    bgra = np.array([[[3, 2, 255, 9], [0, 0, 0, 9]]], np.uint8)
+    assert pack_colours(bgra[..., 2::-1], (1, 2)).view("<u4").tolist() == [[0xFF0203, 0]]
+    grey = np.arange(36, dtype=np.uint8).reshape(6, 6)
+    np.testing.assert_array_equal(
+        pack_colours(grey, (2, 2)).view("<u4"), grey[1::3, 1::3].astype(int) * 0x010101
+    )
 
 
 def test_nothing_but_finite_positive_depth_enters_a_cloud():

@@ -42,8 +42,8 @@ def upscale():
     return lambda depth: upscaler(depth).depth
 
 
-@pytest.mark.parametrize(("encoding", "unit_m"), [("16UC1", 0.001), ("32FC1", 1.0)])
-def test_all_outputs_agree_with_the_library_and_carry_the_header(live, encoding, unit_m):
+@pytest.mark.parametrize("encoding", ["16UC1", "32FC1"])
+def test_all_outputs_agree_with_the_library_and_carry_the_header(live, encoding):
     depth = scene() if encoding == "16UC1" else scene() / np.float32(1000)
     depth[16:18, 20:22] = depth[:12, 20:] = 0
     expected = Upscaler()(depth)
@@ -56,7 +56,7 @@ def test_all_outputs_agree_with_the_library_and_carry_the_header(live, encoding,
     info = out["camera_info"]
     assert (info.width, info.height) == (64, 48)
     assert list(info.k) == [80, 0, 31.5, 0, 80, 23.5, 0, 0, 1]
-    z = np.where(expected.mask > 0, expected.depth * unit_m, np.nan)
+    z = np.where(expected.mask > 0, expected.metres, np.nan)
     rows, columns = np.indices(z.shape)
     xyz = np.dstack([(columns - 31.5) / 80 * z, (rows - 23.5) / 80 * z, z])
     np.testing.assert_allclose(points(out["points"]), xyz, atol=1e-5)

@@ -193,7 +193,7 @@ class Rig:
         for status in message.status:
             values = {value.key: value.value for value in status.values}
             figures = {
-                key: text if key in ("input_topic", "input_reliability") else float(text)
+                key: float(text) if text.replace(".", "", 1).isdecimal() else text
                 for key, text in values.items()
             }
             self.reports[status.name].append({"level": status.level, "message": status.message, **figures})

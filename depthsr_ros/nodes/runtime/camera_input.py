@@ -80,7 +80,7 @@ class AdaptiveSubscription:
         return names[-1] if self.topic.endswith(("/compressed", "/compressedDepth")) else names[0]
 
 
-def subscribe_to_depth(node: Node, name: str, callback: Callable[[Any], None]) -> AdaptiveSubscription:
+def subscribe_to_images(node: Node, name: str, callback: Callable[[Any], None]) -> AdaptiveSubscription:
     """Pass each Image or CompressedImage on the topic `name` to `callback`."""
     subscription = AdaptiveSubscription(node, name, _IMAGE_TYPES, callback, latched=False)
     create_steady_timer(node, _CHECK_PERIOD_S, subscription.adapt)

@@ -5,11 +5,15 @@ from __future__ import annotations
 import threading
 import time
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from depthsr_ros.base.mask import FILLED
+from depthsr_ros.messages.pairing import UNPAIRED
 from depthsr_ros.nodes.runtime.camera_input import AdaptiveSubscription, create_steady_timer
 from depthsr_ros.nodes.runtime.statistics import Statistics
+from depthsr_ros.stream import Frame
 
 _REPORT_PERIOD_S = 1.0
 # Discovery takes a moment, so silence is no fault before this.
@@ -19,6 +23,18 @@ _STATE_LOG_PERIOD_S = 60.0
 _IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 _DEPTH_WORDS = ("depth", "distance", "range", "stereo", "tof")
 _MAX_CANDIDATES = 12
+_NO_COLOUR = "publishing without colour"
+
+
+def _described(frame: Frame) -> dict[str, str]:
+    shares = {
+        "filled": np.count_nonzero(frame.mask == FILLED) / frame.mask.size,
+        "fused": frame.fusion.fused_share,
+    }
+    described = {f"{name}_percent": f"{100 * share:.2f}" for name, share in shares.items()}
+    if frame.settings.rgb.enabled:
+        described["rgb_guidance"] = str(frame.result.guidance or "off, or without colour")
+    return described
 
 
 class Diagnostics:
@@ -31,6 +47,8 @@ class Diagnostics:
         self._started_s = self._last_arrival_s = time.monotonic()
         self._frame_id: str | None = None
         self._outcome = DiagnosticStatus.OK, "starting"
+        self._first_arrival_s = self._described_s = 0.0
+        self._description: dict[str, str] = {}
         self._quiet_until_s: dict[str, float] = {}
         self._log_lock = threading.Lock()
 
@@ -43,6 +61,7 @@ class Diagnostics:
         self._last_arrival_s = time.monotonic()
         self._statistics.received()
         if self._frame_id is None:
+            self._first_arrival_s = self._last_arrival_s
             # The launch file reads this line, to give rviz its fixed frame.
             self._node.get_logger().info(f"Receiving depth in the frame '{frame_id}'.")
         self._frame_id = frame_id
@@ -58,10 +77,19 @@ class Diagnostics:
         self._outcome = DiagnosticStatus.ERROR, f"{cause}: {explanation}"
         self._warn(cause, f"Dropped a frame ({cause}): {explanation}", _BAD_FRAME_LOG_PERIOD_S)
 
-    def published(self, latency_s: float, filled_share: float, problem: str) -> None:
+    def published(self, latency_s: float, frame: Frame, problem: str) -> None:
         """A frame went out; `problem` says why part of it did not."""
-        self._statistics.published(latency_s, filled_share)
+        self._statistics.published(latency_s, frame.fusion.reset)
+        if (now_s := time.monotonic()) > self._described_s + _REPORT_PERIOD_S / 2:  # It costs a pass or two.
+            self._described_s, self._description = now_s, _described(frame)
         self._outcome = (DiagnosticStatus.WARN, problem) if problem else (DiagnosticStatus.OK, "publishing")
+
+    def left_out_colour(self, cause: str, explanation: str) -> None:
+        """Call it after `published`, whose problem, if any, is the greater one."""
+        if self._outcome[0] == DiagnosticStatus.OK:
+            self._outcome = DiagnosticStatus.WARN, f"{_NO_COLOUR}: {explanation}"
+        if time.monotonic() - self._first_arrival_s > _PATIENCE_S or cause != UNPAIRED:
+            self._warn(f"rgb {cause}", f"Left out the colour ({cause}): {explanation}", _STATE_LOG_PERIOD_S)
 
     def notice(self, text: str) -> None:
         """Log `text`, unless it was logged lately: every parameter change brings the same ones again."""
@@ -72,12 +100,15 @@ class Diagnostics:
         now_s = time.monotonic()
         silent = now_s - self._last_arrival_s > _PATIENCE_S
         level, text = (DiagnosticStatus.ERROR, self._why_silent(images)) if silent else self._outcome
-        if (silent or level == DiagnosticStatus.WARN) and now_s - self._started_s > _PATIENCE_S:
+        if (
+            silent or (level == DiagnosticStatus.WARN and not text.startswith(_NO_COLOUR))
+        ) and now_s - self._started_s > _PATIENCE_S:
             self._warn(text, f"{text[0].upper()}{text[1:]}", _STATE_LOG_PERIOD_S)
         values = {
             "input_topic": images.topic,
             "input_reliability": "reliable" if images.reliable else "best effort",
             **{name: str(round(figure, 2)) for name, figure in self._statistics.report().items()},
+            **self._description,
         }
         status = DiagnosticStatus(
             level=level,

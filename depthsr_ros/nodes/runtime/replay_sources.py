@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,7 @@ class Shot:
     info: CameraInfo | None
     recorded_ns: int | None = None
     """When a bag recorded it. Without this, it is stamped as it goes out."""
+    colour: Any = None
 
 
 class SimulatedSource:
@@ -68,11 +70,18 @@ class FileSource:
             self._cache[frame.name] = None
             return None
         camera = self._camera or self._pinhole(image.width, image.height)
-        shot = Shot(image, info_message(camera) if camera else None)
+        shot = Shot(image, info_message(camera) if camera else None, colour=self._colour(frame))
         if self._cached_bytes < _CACHE_BYTES:
             self._cache[frame.name] = shot
-            self._cached_bytes += len(image.data)
+            self._cached_bytes += len(image.data) + (len(shot.colour.data) if shot.colour else 0)
         return shot
+
+    def _colour(self, frame: RecordedFrame) -> Image | None:
+        try:
+            return image_message(frame.colour.read()) if frame.colour else None
+        except FrameError as error:
+            self._warn(f"Skipped {error}")
+            return None
 
     def _pinhole(self, width: int, height: int) -> Camera | None:
         given = self._settings
@@ -88,33 +97,38 @@ class BagSource:
         self._recording = recording
 
     def shots(self) -> Iterator[Shot]:
+        last_colour = None
         for frame in self._recording.frames():
             if frame.message is None:
                 continue
-            image, header = self._image(frame), frame.message.header
-            image.header.frame_id = header.frame_id
-            image.header.stamp.sec, image.header.stamp.nanosec = (
-                int(header.stamp.sec),
-                int(header.stamp.nanosec),
-            )
-            yield Shot(image, _ros2_info(frame.info) if frame.info else None, frame.recorded_ns)
+            colour = frame.colour and frame.colour.message
+            # One image may be the nearest to several frames, but a driver sends it once.
+            new_colour = _ros2_image(colour) if colour is not None and colour is not last_colour else None
+            last_colour = colour
+            info = _ros2_info(frame.info) if frame.info else None
+            yield Shot(self._image(frame), info, frame.recorded_ns, new_colour)
 
     def _image(self, frame: RecordedFrame) -> Any:
-        recorded = frame.message
         if frame.unit_m:
-            try:
-                return _in_ros_units(frame.read(), frame.unit_m, "32FC1")
-            except FrameError:
-                pass
-        if hasattr(recorded, "format"):
-            image = CompressedImage(format=recorded.format)
-        else:
-            sizes = {
-                name: int(getattr(recorded, name)) for name in ("height", "width", "step", "is_bigendian")
-            }
-            image = Image(encoding=recorded.encoding, **sizes)
-        image.data.frombytes(memoryview(recorded.data))
-        return image
+            with suppress(FrameError):
+                return _with_header(_in_ros_units(frame.read(), frame.unit_m, "32FC1"), frame.message.header)
+        return _ros2_image(frame.message)
+
+
+def _ros2_image(recorded: Any) -> Any:
+    if hasattr(recorded, "format"):
+        image = CompressedImage(format=recorded.format)
+    else:
+        sizes = {name: int(getattr(recorded, name)) for name in ("height", "width", "step", "is_bigendian")}
+        image = Image(encoding=recorded.encoding, **sizes)
+    image.data.frombytes(memoryview(recorded.data))
+    return _with_header(image, recorded.header)
+
+
+def _with_header(image: Any, header: Any) -> Any:
+    image.header.frame_id = header.frame_id
+    image.header.stamp.sec, image.header.stamp.nanosec = int(header.stamp.sec), int(header.stamp.nanosec)
+    return image
 
 
 def _ros2_info(recorded: Any) -> CameraInfo:

@@ -13,6 +13,10 @@ class ReplaySettings(Group):
     loop: bool = setting(True, "Start again at the end; false exits there.")
     max_frames: int = setting(0, "Exit after this many frames; 0 means no limit.", (0, 2**31 - 1))
     wait_for_subscriber: bool = setting(False, "Hold the first frame until the images have a subscriber.")
+    rgb: str = setting(
+        "",
+        "Colour to publish on rgb: a topic, a folder, or auto for what the source has; empty is none.",
+    )
 
     speed: float = setting(1.0, "Bags: multiplies the recorded rate.", (0.001, 1000))
     clock: bool = setting(True, "Bags: publish the recorded time on /clock.")

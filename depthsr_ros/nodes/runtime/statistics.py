@@ -18,8 +18,8 @@ class Statistics:
         self._lock = threading.Lock()
         self._received = self._published = 0
         self._dropped: Counter[str] = Counter()
+        self._resets: Counter[str] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=_RECENT_FRAMES)
-        self._filled_share = 0.0
         self._last_report = time.monotonic(), 0, 0
 
     def received(self) -> None:
@@ -30,11 +30,12 @@ class Statistics:
         with self._lock:
             self._dropped[cause] += 1
 
-    def published(self, latency_s: float, filled_share: float) -> None:
+    def published(self, latency_s: float, fusion_reset: str) -> None:
         with self._lock:
             self._published += 1
+            if fusion_reset:
+                self._resets[fusion_reset] += 1
             self._latencies_s.append(latency_s)
-            self._filled_share = filled_share
 
     def report(self) -> dict[str, float]:
         """The figures by name. `received` is `published` plus `dropped` plus the frames in hand."""
@@ -46,11 +47,12 @@ class Statistics:
             figures = {
                 "input_rate_hz": (self._received - received) / (now - then),
                 "output_rate_hz": (self._published - published) / (now - then),
-                "filled_percent": 100 * self._filled_share,
                 "received": self._received,
                 "published": self._published,
                 "dropped": sum(self._dropped.values()),
                 **{f"dropped.{cause}": count for cause, count in sorted(self._dropped.items())},
+                "fusion_resets": self._resets.total(),
+                **{f"fusion_resets.{cause}": count for cause, count in sorted(self._resets.items())},
             }
         if latencies_s:
             figures["latency_p50_ms"], figures["latency_p99_ms"] = 1000 * np.percentile(latencies_s, (50, 99))
