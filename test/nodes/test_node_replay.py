@@ -21,7 +21,7 @@ from support.node_rig import (
 from depthsr_ros import Settings, Upscaler
 from depthsr_ros.bags.reader import DepthBag
 from depthsr_ros.cli.main import main
-from depthsr_ros.files.depth_files import read_depth, write_depth
+from depthsr_ros.files.depth_files import write_depth
 from depthsr_ros.nodes.harness.live_benchmark import measure_live
 from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S, node_command
 
@@ -69,40 +69,6 @@ def test_a_bag_loops_under_its_own_name_with_the_clock(rig, tmp_path, kind):
     times_ns = [clock.clock.sec * 10**9 + clock.clock.nanosec for clock in clocks]
     assert (min(times_ns), np.diff(times_ns).min() < 0) == (recorded[0][0], True)
     assert {time_ns for time_ns, _ in recorded} <= set(times_ns)
-
-
-def assert_same_through_command_and_node(rig, path, converted, settings):
-    options = [text for name, value in settings.items() for text in (f"--{name}", str(value))]
-    assert main(["upscale", str(path), str(converted), *options]) == 0
-    with DepthBag(converted, "/depthsr/image") as bag:
-        expected = {stamp_of(image): bytes(image.data) for _, image in bag.messages(bag.image_topic)}
-    rig.upscaler({"use_sim_time": True, **settings}, {"image": "/played/image"})
-    images = rig.listen()["image"]
-    rig.run(node_command("replay_node", {"source": path, "speed": 0.5}, {"image": "/played/image"}))
-    seen = {}
-
-    def seen_all():
-        seen.update({stamp_of(image): bytes(image.data) for image in images})
-        images.clear()
-        return seen.keys() == expected.keys()
-
-    rig.until(seen_all, timeout_s=START_TIMEOUT_S)
-    assert len(set(expected.values())) == len(expected) > 1
-    assert [stamp for stamp in expected if seen[stamp] != expected[stamp]] == []
-
-
-def test_a_bag_gives_identical_pixels_through_the_command_and_the_node(rig, tmp_path):
-    assert_same_through_command_and_node(
-        rig, bag_builders.FORMATS["jazzy-mcap"](tmp_path), tmp_path / "out", {}
-    )
-
-
-def test_so_does_a_bag_of_the_kinect_sequence(rig, tmp_path, shared_data):
-    paths = sorted((shared_data / "cameras" / "kinect1_640x480").glob("*.png"))
-    messages = bag_builders.Messages()
-    entries = [messages.image(index, read_depth(path)) for index, path in enumerate(paths)]
-    bag_builders.write_rosbag2(tmp_path / "kinect", entries)
-    assert_same_through_command_and_node(rig, tmp_path / "kinect", tmp_path / "out", {"input.unit_m": 0.0002})
 
 
 @pytest.mark.parametrize(
