@@ -57,6 +57,8 @@ class Calibrations:
         """The latest that scales to this size, of this frame if it has any; ValueError if there is none."""
         if self._unsized and not self._known:
             self.add(replace(self._unsized, width=width, height=height))
+        if self._known and not self._known[0].camera.width:  # From a file that gives no size.
+            self._known = [Calibration(self._known[0].camera.sized(width, height))]
         if not (known := self._known):
             raise ValueError(f"{self._problem}; input.calibration can supply a calibration file")
         # Some drivers name another frame in the info than in the image, so a stranger's beats none.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -10,6 +11,20 @@ Numbers = tuple[float, ...]
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 # Far beyond any lens, and close enough that no ray overflows float32.
 _MIN_FOCAL_PX, _MAX_ENTRY = 1e-3, 1e9
+_MOST_OFF_CENTRE = 0.12  # Of a side. An Azure Kinect has 0.107; a 640 wide camera in an 848 image, 0.123.
+# Other programs' names for ROS's lens models, in lower case and without punctuation. librealsense undoes its
+# "Inverse Brown Conrady" as it does the plain model, and its ROS driver publishes all three as plumb_bob.
+_ROS_MODELS = {
+    "plumb_bob": "plumbbob|radtan|radialtangential|opencv|(inverse|modified)?brown(conrady)?",
+    "rational_polynomial": "rational(polynomial)?",
+    "equidistant": "equi(distant)?|(opencv)?fisheye|kannalabrandt[48]?",
+}
+
+
+def ros_model(name: str) -> str:
+    """The lens model as ROS names it; an unknown name stays as it is."""
+    plain = re.sub("[^a-z0-9]", "", name.lower()).removeprefix("rs2").removeprefix("distortion")
+    return next((model for model, names in _ROS_MODELS.items() if re.fullmatch(names, plain)), name.strip())
 
 
 @dataclass(frozen=True)
@@ -55,13 +70,25 @@ class Camera:
             raise ValueError(f"it gives no image size ({width}x{height})")
         # As image_geometry does it, with no half-pixel term: the other consumers of this info do the same.
         shift_x, shift_y = -int(roi.x_offset) / binning_x, -int(roi.y_offset) / binning_y
-        camera = cls(width, height, str(message.distortion_model), d, k, r, p)
+        camera = cls(width, height, ros_model(str(message.distortion_model)), d, k, r, p)
         return camera._mapped(1 / binning_x, shift_x, 1 / binning_y, shift_y)
 
     def resized(self, width: int, height: int) -> Camera:
         """The same view on another grid, whose outer edges are those of this one."""
         x, y = width / self.width, height / self.height
         return replace(self._mapped(x, (x - 1) / 2, y, (y - 1) / 2), width=width, height=height)
+
+    def sized(self, width: int, height: int) -> Camera:
+        """For an image of this size, if the calibration gave none. ValueError if it is clearly of another."""
+        if self.width:
+            return self
+        cx, cy = self.k[2] + 0.5, self.k[5] + 0.5
+        if max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > _MOST_OFF_CENTRE:
+            raise ValueError(
+                f"the calibration gives no image size, and its centre ({self.k[2]:g}, {self.k[5]:g}) is far "
+                f"from the middle of the {width}x{height} image; add its width and height"
+            )
+        return replace(self, width=width, height=height)
 
     def has_shape_of(self, width: int, height: int) -> bool:
         """Whether an image of this size is ours scaled by one factor, but for rounding to whole pixels."""
@@ -98,6 +125,11 @@ def _bounded(values: Numbers) -> bool:
 def _check_k(k: Numbers) -> None:
     if not _bounded(k):
         raise ValueError("K holds NaN or an absurd value")
+    if min(k[0], k[4]) < 0:
+        raise ValueError(
+            f"K has a negative focal length ({min(k[0], k[4]):g}), which would mirror the cloud; "
+            "drop the minus sign to get ROS's optical frame, with x right and y down"
+        )
     if min(k[0], k[4]) < _MIN_FOCAL_PX:
         raise ValueError(f"K has focal lengths {k[0]:g} and {k[4]:g}, so the camera is not calibrated")
     if k[3] or k[6] or k[7]:

@@ -9,11 +9,9 @@ import numpy as np
 
 from depthsr_ros.compute.jit import kernel
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.geometry.camera import Camera, Numbers
+from depthsr_ros.geometry.camera import Camera, Numbers, ros_model
 
-# "Brown Conrady" and "Kannala Brandt4" are how librealsense spells them in its recordings.
-_BROWN_MODELS = ("plumb_bob", "rational_polynomial", "brown conrady", "")
-_FISHEYE_MODELS = ("equidistant", "fisheye", "kannala brandt4")
+_BROWN_MODELS = ("plumb_bob", "rational_polynomial", "")
 _MAX_STEPS = 30
 _LAST_STEP = 1e-5  # Convergence is quadratic, so the error after a step this small is about its square.
 
@@ -39,8 +37,8 @@ class Lens:
             return cls(p[0], p[5], p[2], p[6], p[1])
         if not any(d):
             return cls(k[0], k[4], k[2], k[5], k[1])
-        model = camera.distortion_model.strip().lower()
-        is_fisheye = model in _FISHEYE_MODELS
+        model = ros_model(camera.distortion_model)
+        is_fisheye = model == "equidistant"
         if not (is_fisheye or model in _BROWN_MODELS) or len(d) < 4 or any(d[4 if is_fisheye else 8 :]):
             raise ValueError(
                 f"distortion model {camera.distortion_model[:40]!r} with {len(d)} terms is not supported; "
