@@ -14,6 +14,8 @@ MILLIMETRE_M = 0.001
 SATURATED = 0xFFFF
 MOST_COUNTS = SATURATED - 0.5
 """Anything farther rounds to no depth in uint16."""
+FARTHEST_M = 1e5
+"""Renderers fill their background with a huge number. From here on, it means too far, as +Inf does."""
 ENCODINGS = {"16UC1": np.dtype(np.uint16), "32FC1": np.dtype(np.float32)}
 
 
@@ -40,7 +42,9 @@ def to_metres(depth: np.ndarray, unit_m: float = 0.0, keep_infinite: bool = Fals
     """float32 metres, NaN where there is no depth."""
     kept = has_depth(depth) | np.isinf(depth) if keep_infinite else has_depth(depth)
     with np.errstate(over="ignore"):
-        return np.where(kept, depth.astype(float) * unit_of(depth.dtype, unit_m), np.nan).astype(np.float32)
+        metres = np.where(kept, depth.astype(float) * unit_of(depth.dtype, unit_m), np.nan).astype(np.float32)
+    metres[metres >= FARTHEST_M] = np.inf if keep_infinite else np.nan
+    return metres
 
 
 def from_metres(metres: np.ndarray, dtype: Any, unit_m: float = 0.0) -> np.ndarray:

@@ -72,7 +72,7 @@ class Preprocessor:
             self._planes = Planes(*frame.shape)
         planes = self._planes
 
-        raw = decode(frame, planes, workers)
+        raw = decode(frame, planes, workers, settings.input.unit_m)
         if fuse:
             finished("decode")
             per_metre = np.float32(1 / unit_of(frame.dtype, settings.input.unit_m))
