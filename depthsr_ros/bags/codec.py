@@ -10,6 +10,8 @@ from rosbags.typesys import Stores, get_typestore
 
 from depthsr_ros.bags.storage import NewTopic
 from depthsr_ros.base.errors import MALFORMED, FrameError
+from depthsr_ros.base.limits import MAX_MESSAGE_BYTES
+from depthsr_ros.messages.zstd import ZSTD_SIGNATURE, unpack_zstd
 
 
 class Codec:
@@ -33,6 +35,8 @@ class Codec:
     def deserialise(self, data: bytes, kind: str) -> Any:
         try:
             if not self.ros1:
+                if data[:4] == ZSTD_SIGNATURE:  # Release 2.58 of the RealSense SDK packs each message.
+                    data = unpack_zstd(data, MAX_MESSAGE_BYTES)
                 return self._store.deserialize_cdr(data, kind)
             # Not the store's own method, which refuses the field that the RealSense SDK appends to images.
             definition = self._store.get_msgdef(kind)

@@ -17,6 +17,8 @@ from depthsr_ros.bags.mcap import McapFile
 from depthsr_ros.bags.paths import METADATA_FILE, METADATA_KEY
 from depthsr_ros.bags.sqlite import SqliteFile
 from depthsr_ros.bags.storage import Addition, Record, Storage, Topic, reading
+from depthsr_ros.base.limits import MAX_MESSAGE_BYTES
+from depthsr_ros.messages.zstd import unpack_zstd
 
 _STORAGES: dict[str, type[SqliteFile | McapFile]] = {"sqlite3": SqliteFile, "mcap": McapFile}
 _ZSTD_LEVEL = 1  # rosbag2's
@@ -123,7 +125,7 @@ class BagFolder:
         if self._mode != "message":
             return record
         with reading(self._path):
-            return record._replace(data=zstandard.decompress(record.data))
+            return record._replace(data=unpack_zstd(record.data, MAX_MESSAGE_BYTES))
 
     def _compressing(self, addition: Addition) -> Addition:
         compressor = zstandard.ZstdCompressor(level=_ZSTD_LEVEL)

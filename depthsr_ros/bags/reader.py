@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from depthsr_ros.bags import realsense
 from depthsr_ros.bags.codec import Codec
 from depthsr_ros.bags.folder import BagFolder
 from depthsr_ros.bags.mcap import McapFile
@@ -18,6 +18,7 @@ from depthsr_ros.bags.ros1 import Ros1Bag
 from depthsr_ros.bags.sqlite import SqliteFile
 from depthsr_ros.bags.storage import Record, Storage
 from depthsr_ros.bags.topics import find_depth_topic, find_info_topic
+from depthsr_ros.base.depth import MILLIMETRE_M
 from depthsr_ros.base.errors import FrameError
 
 _FILE_KINDS: dict[str, type[Ros1Bag | SqliteFile | McapFile]] = {
@@ -46,8 +47,6 @@ class DepthBag:
             self.image_topic, self.passed_over = find_depth_topic(self.path, self.topics, self.sample, topic)
             self.info_topic = find_info_topic(self.path, self.topics, self.image_topic, info_topic)
             self.frame_count = self.topics[self.image_topic].message_count
-            self.unit_m = self._recorded_unit_m()
-            """For input.unit_m: metres per count where the bag states other than millimetres, else 0."""
         except BaseException:
             self.close()
             raise
@@ -73,7 +72,10 @@ class DepthBag:
 
     def message(self, record: Record) -> Any:
         """Deserialise, or raise FrameError."""
-        return self.codec.deserialise(record.data, self.topics[record.topic].type)
+        kind = self.topics[record.topic].type
+        message = self.codec.deserialise(record.data, kind)
+        is_text_info = kind == realsense.TEXT and record.topic == self.info_topic
+        return realsense.info_from_text(message.data) if is_text_info else message
 
     def _readable(self, records: Iterator[Record]) -> Iterator[tuple[Record, Any]]:
         for record in records:
@@ -86,15 +88,19 @@ class DepthBag:
             first = islice(records, min(_SAMPLE_SIZE, self.topics[topic].message_count))
             yield from (message for _, message in self._readable(first))
 
-    def _recorded_unit_m(self) -> float:
-        """The RealSense SDK records raw counts, 0.25 mm on an L515, and their unit among the options."""
-        sensor = re.match(r"/device_\d+/sensor_\d+(?=/)", self.image_topic)
-        topic = f"{sensor[0]}/option/Depth Units/value" if sensor else ""
-        if topic not in self.topics or self.topics[topic].type != "std_msgs/msg/Float32":
-            return 0.0
-        # Six digits undo the rounding to float32.
-        unit_m = next((float(f"{message.data:.6g}") for message in self.sample(topic)), 0.0)
-        return unit_m if unit_m > 0 and unit_m != 0.001 else 0.0
+    def stated_unit_m(self) -> float:
+        """For input.unit_m: metres per count where the bag states other than millimetres, else 0."""
+        for topic in realsense.unit_topics(self.image_topic):
+            if topic in self.topics and self.topics[topic].message_count:
+                try:
+                    unit_m = realsense.stated_unit_m(message for _, message in self.messages(topic))
+                except (ValueError, TypeError, AttributeError) as error:
+                    raise ValueError(
+                        f"{self.path} states no one depth unit on {topic} ({error}); give the unit in metres "
+                        "as unit_m or input.unit_m"
+                    ) from None
+                return 0.0 if unit_m == MILLIMETRE_M else unit_m
+        return 0.0
 
 
 def open_storage(path: Path, scratch: Path | None = None) -> Storage:

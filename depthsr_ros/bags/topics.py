@@ -7,12 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from depthsr_ros.bags import realsense
 from depthsr_ros.bags.storage import Topic
 from depthsr_ros.base.errors import FrameError
 from depthsr_ros.messages.contents import COLOUR, INFRARED, OTHER, content_of, telling_word
 from depthsr_ros.messages.drafts import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from depthsr_ros.messages.image_message import decode_image
-from depthsr_ros.messages.topics import camera_info_topic
+from depthsr_ros.messages.topics import TRANSPORTS, base_topic, camera_info_topic
 
 Sampler = Callable[[str], Iterator[Any]]
 """Gives the first few readable messages of a topic."""
@@ -29,7 +30,12 @@ def find_depth_topic(
         return name, {}
     images = _recorded(topics, IMAGE, COMPRESSED_IMAGE)
     objections = {name: _objection_to_name(name) or _objection(sample(name)) for name in images}
-    candidates = [name for name in images if not objections[name]]
+    # `ros2 bag record --all` takes each transport of one topic. Sorted, the raw one comes first.
+    firsts: dict[str, str] = {}
+    for name in images:
+        if not objections[name] and (first := firsts.setdefault(base_topic(name), name)) != name:
+            objections[name] = f"the same images as {first}"
+    candidates = list(firsts.values())
     if len(candidates) > 1:
         raise ValueError(f"{bag} has several depth topics; choose one as the topic: {_listed(candidates)}")
     if not candidates:
@@ -41,7 +47,7 @@ def find_depth_topic(
 def named_image_topic(bag: Path, topics: Mapping[str, Topic], wanted: str) -> str:
     """`wanted`, or that topic in a compressed transport."""
     images = _recorded(topics, IMAGE, COMPRESSED_IMAGE)
-    if name := _named(images, wanted, f"{wanted}/compressedDepth", f"{wanted}/compressed", f"{wanted}/zstd"):
+    if name := _named(images, wanted, *(f"{wanted}/{transport}" for transport in TRANSPORTS)):
         return name
     raise ValueError(f"{bag} has no images on {wanted}; its image topics are: {_listed(images)}")
 
@@ -67,8 +73,9 @@ def find_info_topic(bag: Path, topics: Mapping[str, Topic], image_topic: str, wa
         raise ValueError(
             f"{bag} has no camera_info on {wanted}; its camera_info topics are: {_listed(infos)}"
         )
-    realsense_sdk = image_topic.removesuffix("/image/data") + "/info/camera_info"
-    return _named(infos, camera_info_topic(image_topic), realsense_sdk)
+    of_the_sdk = realsense.info_topics(image_topic)
+    as_text = _named(_recorded(topics, realsense.TEXT), *of_the_sdk)
+    return _named(infos, camera_info_topic(image_topic), *of_the_sdk) or as_text
 
 
 def _recorded(topics: Mapping[str, Topic], *kinds: str) -> list[str]:

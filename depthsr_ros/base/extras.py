@@ -4,6 +4,7 @@ _SUPPLIERS = {
     "cv2": "install python3-opencv, or this package's `opencv` extra",
     "rosbags": "install this package's `bags` extra",
     "mcap": "install this package's `bags` extra",
+    "zstandard": "install python3-zstandard, or this package's `bags` extra",
     "rclpy": "source ROS 2, or run `make setup`",
 }
 

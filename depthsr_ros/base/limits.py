@@ -6,6 +6,8 @@ MAX_INPUT_PIXELS = 4096 * 4096
 MAX_OUTPUT_PIXELS = 8192 * 8192
 # Rows are padded, so an absurdly thin frame would cost far more than its pixel count says.
 MAX_SIDE_PX = 16384
+MAX_MESSAGE_BYTES = 1 << 28
+"""Of a compressed message in a bag, once unpacked: four times the largest frame."""
 
 
 def check_frame_size(height: int, width: int, scale: int = 1) -> None:

@@ -27,6 +27,7 @@ from depthsr_ros.conversion.replacing import (
     check_mask_file,
 )
 from depthsr_ros.conversion.room import check_room, size_on_disk
+from depthsr_ros.files.arrays import npz_array_name
 from depthsr_ros.files.depth_files import WRITTEN_SUFFIXES, write_depth, written_name
 from depthsr_ros.files.ply import write_ply
 from depthsr_ros.recordings.images import ImageRecording
@@ -90,13 +91,11 @@ def _convert_folder(job: Job, recording: ImageRecording) -> Tally:
 def _convert(job: Job, recording: ImageRecording, targets: list[_Targets]) -> Tally:
     if job.points and not job.has_calibration:
         raise ValueError("a cloud needs --intrinsics FX FY CX CY, or a file as --input.calibration")
-    # Files have no times to limit a rate by, and may be unrelated.
-    job = dataclasses.replace(
-        job, settings=job.settings.updated({"cloud.max_rate_hz": 0, "fusion.frames": 1})
-    )
-    # An encoding that is asked for brings its own unit.
-    unit_m = job.settings.input.unit_m if job.settings.output.encoding == "auto" else 0.0
+    # Files have no times to limit a rate by.
+    job = dataclasses.replace(job, settings=job.settings.updated({"cloud.max_rate_hz": 0}))
     threads = job.settings.threads
+    # An encoding that is asked for has its own unit.
+    unit_m = job.settings.input.unit_m if job.settings.output.encoding == "auto" else 0.0
     # Compressing a PNG takes several times as long as upscaling it, so that is what the threads do.
     writing: deque[Future[None]] = deque()
     with FrameProcessor(job, len(targets)) as frames, ThreadPoolExecutor(threads) as pool:
@@ -105,7 +104,7 @@ def _convert(job: Job, recording: ImageRecording, targets: list[_Targets]) -> Ta
                 depth = recorded.read()
                 frame, cloud = _process(frames, recorded, _as_float(depth) if unit_m else depth, job.points)
                 frames.tally.clouds += job.points
-                writing.append(pool.submit(_write, target, frame, cloud, depth.dtype, unit_m))
+                writing.append(pool.submit(_write, recorded, target, frame, cloud, depth.dtype, unit_m))
             if writing and frames.tally.written == 1 and index + 1 < len(targets):
                 writing.popleft().result()
                 folder = target.depth.parent
@@ -130,8 +129,17 @@ def _process(
         raise FrameError(error.cause, f"{recorded.name}: {error}") from None
 
 
-def _write(target: _Targets, frame: Frame, cloud: np.ndarray | None, dtype: np.dtype, unit_m: float) -> None:
-    write_depth(target.depth, from_metres(frame.depth, dtype, unit_m) if unit_m else frame.depth)
+def _write(
+    recorded: RecordedFrame,
+    target: _Targets,
+    frame: Frame,
+    cloud: np.ndarray | None,
+    dtype: np.dtype,
+    unit_m: float,
+) -> None:
+    source = recorded.path
+    array_name = npz_array_name(source) if source and source.suffix.lower() == ".npz" else "arr_0"
+    write_depth(target.depth, from_metres(frame.depth, dtype, unit_m) if unit_m else frame.depth, array_name)
     if target.points and cloud is not None:
         write_ply(target.points, cloud)
     if target.mask:
@@ -140,4 +148,4 @@ def _write(target: _Targets, frame: Frame, cloud: np.ndarray | None, dtype: np.d
 
 def _as_float(depth: np.ndarray) -> np.ndarray:
     """A stream rounds integers to millimetres, which would lose the steps of a finer unit."""
-    return to_metres(depth, 1.0, keep_infinite=True)
+    return depth if depth.dtype.kind == "f" else to_metres(depth, 1.0)

@@ -10,7 +10,7 @@ from depthsr_ros.files.depth_files import naming, read_bytes
 from depthsr_ros.messages.colour_image import decode_picture
 from depthsr_ros.messages.raster import read_header
 
-COLOUR_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+COLOUR_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".ppm", ".pgm")
 
 
 def read_colour(path: Path) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Single depth images on disk: 16-bit PNG, 16-bit or float TIFF, and .npy."""
+"""Single depth images on disk: PNG, TIFF, PGM, PFM, and the arrays of `arrays.py`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,26 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from depthsr_ros.base.limits import MAX_INPUT_PIXELS, check_frame_size
+from depthsr_ros.base.limits import MAX_INPUT_PIXELS
+from depthsr_ros.files.arrays import read_npy, read_npz, read_viewer_raw
 from depthsr_ros.messages.raster import decode_raster
 
-DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
-WRITTEN_SUFFIXES = DEPTH_SUFFIXES
+WRITTEN_SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".npz", ".pgm", ".pfm")
+DEPTH_SUFFIXES = (*WRITTEN_SUFFIXES, ".raw")
+_HDF5 = "HDF5 is not read; save each frame with numpy.save(NAME, h5py.File(FILE)[KEY][INDEX])"
+UNREAD_FORMATS = {
+    ".exr": "OpenEXR is not read; convert it with `oiiotool FILE.exr --ch 0 -d float -o FILE.tiff`, "
+    "giving the depth's channel for 0",
+    ".h5": _HDF5,
+    ".hdf5": _HDF5,
+    ".mat": "MATLAB files are not read; save each frame with numpy.save(NAME, scipy.io.loadmat(FILE)[KEY])",
+}
+_ARRAY_READERS = {".npy": read_npy, ".npz": read_npz, ".raw": read_viewer_raw}
+_ONE_TYPE_ONLY = {".png": np.uint16, ".pgm": np.uint16, ".pfm": np.float32}
 _MAX_FILE_BYTES = 16 * MAX_INPUT_PIXELS
 
 
@@ -22,7 +34,10 @@ def read_depth(path: str | os.PathLike) -> np.ndarray:
     """Return the values, unscaled, as 2-D uint16 or float32. ValueError names the file and the cause."""
     path = Path(path)
     with naming(path):
-        return _read_npy(path) if _suffix(path) == ".npy" else decode_raster(read_bytes(path))
+        if path.suffix.lower() in UNREAD_FORMATS:
+            raise ValueError(UNREAD_FORMATS[path.suffix.lower()])
+        read_array = _ARRAY_READERS.get(_suffix(path, DEPTH_SUFFIXES))
+        return read_array(path) if read_array else decode_raster(read_bytes(path))
 
 
 def read_bytes(path: Path) -> memoryview:
@@ -42,50 +57,31 @@ def naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def write_depth(path: str | os.PathLike, depth: np.ndarray) -> None:
+def write_depth(path: str | os.PathLike, depth: np.ndarray, array_name: str = "arr_0") -> None:
     """Write uint16 or float32 `depth` without loss, in the format of the path's suffix."""
     path = Path(path)
-    suffix = _suffix(path)
+    suffix = _suffix(path, WRITTEN_SUFFIXES)
+    if depth.dtype != _ONE_TYPE_ONLY.get(suffix, depth.dtype):
+        raise ValueError(f"{suffix[1:].upper()} cannot hold {depth.dtype} depth; write .tiff or .npy")
+    encoded = io.BytesIO()  # NumPy's own writing hides the cause of a failure, such as a full disk.
     if suffix == ".npy":
-        encoded = io.BytesIO()
         np.save(encoded, depth, allow_pickle=False)
-        path.write_bytes(encoded.getbuffer())
-        return
-    if suffix == ".png" and depth.dtype != np.uint16:
-        raise ValueError(f"PNG cannot hold {depth.dtype} depth; write .tiff or .npy")
+    elif suffix == ".npz":
+        arrays: dict[str, Any] = {array_name: depth}
+        np.savez_compressed(encoded, **arrays)
+    else:
+        import cv2
 
-    import cv2
-
-    path.write_bytes(cv2.imencode(suffix, depth)[1].data)
+        encoded.write(cv2.imencode(suffix, depth)[1].data)
+    path.write_bytes(encoded.getbuffer())
 
 
 def written_name(path: Path) -> str:
-    return path.name
+    """The name of a frame's result: its own, but a .raw, which would need a table beside it, gives a .png."""
+    return path.name if path.suffix.lower() in WRITTEN_SUFFIXES else f"{path.stem}.png"
 
 
-def _suffix(path: Path) -> str:
-    if path.suffix.lower() not in DEPTH_SUFFIXES:
-        raise ValueError(f"a depth image ends in {', '.join(DEPTH_SUFFIXES)}, not {path.suffix!r}")
+def _suffix(path: Path, known: tuple[str, ...]) -> str:
+    if path.suffix.lower() not in known:
+        raise ValueError(f"a depth image ends in {', '.join(known)}, not {path.suffix!r}")
     return path.suffix.lower()
-
-
-def _read_npy(path: Path) -> np.ndarray:
-    try:
-        # Reads the header alone, and never a pickle.
-        stored: np.ndarray = np.lib.format.open_memmap(path, mode="r")
-    except OSError:
-        raise
-    except Exception:  # NumPy's header parser lets the tokeniser's and the compiler's errors through.
-        raise ValueError("this is not a whole .npy array of numbers") from None
-    if stored.ndim == 3 and stored.shape[2] == 1:
-        stored = stored[:, :, 0]
-    if stored.ndim != 2:
-        raise ValueError(f"depth is a 2-D array, not one of shape {stored.shape}")
-    check_frame_size(*stored.shape)
-    if stored.dtype.kind == "f":
-        return np.array(stored, np.float32, order="C")
-    if stored.dtype.kind in "iu" and stored.itemsize > 1 and stored.min() >= 0 and stored.max() <= 0xFFFF:
-        return np.array(stored, np.uint16, order="C")
-    raise ValueError(
-        f"depth is float, or 16-bit counts from 0 to 65535; this {stored.dtype} array is neither"
-    )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from depthsr_ros.files.colour_files import COLOUR_SUFFIXES, picture_kind
-from depthsr_ros.files.depth_files import DEPTH_SUFFIXES
+from depthsr_ros.files.depth_files import DEPTH_SUFFIXES, UNREAD_FORMATS
 from depthsr_ros.files.names import frame_numbers, natural_order
 from depthsr_ros.messages.contents import COLOUR, DEPTH, INFRARED, OTHER, content_of, telling_word
 
@@ -17,7 +17,7 @@ def find_depth(folder: Path) -> tuple[list[Path], list[str]]:
 
     Raises ValueError if there are none.
     """
-    images = _list_files(folder, (*DEPTH_SUFFIXES, *COLOUR_SUFFIXES))
+    images = _list_files(folder, (*DEPTH_SUFFIXES, *COLOUR_SUFFIXES, *UNREAD_FORMATS))
     objections = _objections(images)
     inner = _folders_holding(DEPTH, folder)
     if len(objections) == len(images) and inner:
@@ -60,7 +60,11 @@ def colour_beside(depths: list[Path]) -> list[Path]:
 
 def _objections(images: list[Path]) -> dict[Path, str]:
     """Why an image is not depth, for each that is not."""
-    objections = {path: kind for path in images if (kind := picture_kind(path))}
+    objections = {
+        path: kind
+        for path in images
+        if (kind := UNREAD_FORMATS.get(path.suffix.lower()) or picture_kind(path))
+    }
     named_depth = [path for path in images if path not in objections and _named_content(path) == DEPTH]
     depth_numbers = set(map(frame_numbers, named_depth)) - {()}
     for path in images:

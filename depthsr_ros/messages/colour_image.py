@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from depthsr_ros.base.errors import UNSUPPORTED, FrameError
-from depthsr_ros.messages.image_message import view_pixels
+from depthsr_ros.messages.image_message import unwrapped, view_pixels
 from depthsr_ros.messages.raster import decode_pixels
 
 # Each encoding's type, its number of channels, and which of them are red, green and blue.
@@ -30,6 +30,7 @@ def decode_colour(message: Any) -> np.ndarray:
 
     The array may be a view of the message's buffer: read-only, and not contiguous.
     """
+    message = unwrapped(message)
     if hasattr(message, "format"):
         return decode_picture(memoryview(message.data))
     if message.encoding not in _ENCODINGS:

@@ -9,6 +9,7 @@ import numpy as np
 from depthsr_ros.base.errors import MALFORMED, FrameError, check_declared_size
 from depthsr_ros.messages.compressed_depth import decode_compressed
 from depthsr_ros.messages.encodings import depth_dtype
+from depthsr_ros.messages.zstd import unpacked_image
 
 
 def decode_image(message: Any) -> np.ndarray:
@@ -16,9 +17,15 @@ def decode_image(message: Any) -> np.ndarray:
 
     The array may be a view of the message's buffer, so it may be read-only and have padded rows.
     """
+    message = unwrapped(message)
     if hasattr(message, "format"):
         return decode_compressed(message.format, memoryview(message.data))
     return view_pixels(message, depth_dtype(message.encoding))[:, :, 0]
+
+
+def unwrapped(message: Any) -> Any:
+    """The Image inside a message of the zstd transport; any other message as it is."""
+    return unpacked_image(memoryview(message.data)) if getattr(message, "format", "") == "zstd" else message
 
 
 def view_pixels(message: Any, dtype: np.dtype, channels: int = 1) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import struct
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,13 @@ _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _TIFF_BYTE_ORDERS = {b"II*\0": "<", b"MM\0*": ">"}
 _TIFF_INTEGERS = {3: "u2", 4: "u4"}
 _WIDTH, _HEIGHT, _BITS, _CHANNELS, _TILE_WIDTH, _TILE_HEIGHT = 256, 257, 258, 277, 322, 323
+_PAGE_KIND, _THUMBNAIL = 254, 1
 _STRIP_STARTS, _STRIP_BYTES, _TILE_STARTS, _TILE_BYTES = 273, 279, 324, 325
 JPEG_SIGNATURE = b"\xff\xd8"
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_PNM_NUMBER = rb"(?:\s|#[^\r\n]*[\r\n])*(\d{1,9})\s"
+_PNM_HEADER = re.compile(rb"P([2356])\s" + 3 * _PNM_NUMBER)
+_PFM_HEADER = re.compile(rb"P([fF])\n(\d{1,9})\s(\d{1,9})\s([-+]?\d+\.?\d*(?:[eE][-+]?\d+)?)\s")
 
 
 class Header(NamedTuple):
@@ -72,8 +77,12 @@ def read_header(data: memoryview) -> Header:
         inspect = _inspect_tiff
     elif data[:2] == JPEG_SIGNATURE:
         inspect = _inspect_jpeg
+    elif bytes(data[:2]) in (b"P2", b"P3", b"P5", b"P6"):
+        inspect = _inspect_pnm
+    elif bytes(data[:2]) in (b"Pf", b"PF"):
+        inspect = _inspect_pfm
     else:
-        raise FrameError(MALFORMED, "the data is neither PNG nor TIFF, nor another image format that is read")
+        raise FrameError(MALFORMED, "the data is neither PNG nor TIFF, JPEG, PGM or PFM")
     try:
         header = inspect(data)
     except (struct.error, KeyError, IndexError):
@@ -116,8 +125,44 @@ def _inspect_jpeg(data: memoryview) -> Header:
         position += 2 + length
 
 
+def _inspect_pnm(data: memoryview) -> Header:
+    if not (found := _PNM_HEADER.match(data[:4096])):
+        raise FrameError(MALFORMED, "the PGM's header is damaged")
+    kind, width, height, most = map(int, found.groups())
+    header = Header(height, width, 16 if most > 255 else 8, kind in (3, 6))
+    return _if_whole(header, len(data) - found.end()) if kind > 3 else header
+
+
+def _inspect_pfm(data: memoryview) -> Header:
+    if not (found := _PFM_HEADER.match(data[:128])):
+        raise FrameError(MALFORMED, "the PFM's header is damaged")
+    if abs(scale := float(found[4])) != 1:
+        raise FrameError(
+            UNSUPPORTED,
+            f"the PFM has the scale {scale:g}, by which some programs multiply, some divide and some do "
+            "neither; save it with a scale of 1 or as .npy",
+        )
+    return _if_whole(Header(int(found[3]), int(found[2]), 32, found[1] == b"F"), len(data) - found.end())
+
+
+def _if_whole(header: Header, size_bytes: int) -> Header:
+    """Of an image that is stored without compression. Some programs end it with a new line."""
+    check_declared_size(header.height, header.width)
+    spare_bytes = size_bytes - header.height * header.width * header.bits // 8 * (
+        3 if header.is_colour else 1
+    )
+    if not 0 <= spare_bytes <= 2:
+        raise FrameError(MALFORMED, "the image is cut off" if spare_bytes < 0 else "more follows the image")
+    return header
+
+
 def _inspect_tiff(data: memoryview) -> Header:
-    tags = _tiff_tags(data)
+    order = _TIFF_BYTE_ORDERS[bytes(data[:4])]
+    tags, next_page = _tiff_page(data, order, struct.unpack_from(order + "I", data, 4)[0])
+    if next_page and not _tiff_page(data, order, next_page)[0].get(_PAGE_KIND, [0])[0] & _THUMBNAIL:
+        raise FrameError(
+            UNSUPPORTED, "the TIFF has several pages; split it into a folder, for instance with `tiffsplit`"
+        )
     tiled = _TILE_WIDTH in tags or _TILE_HEIGHT in tags
     if tiled:
         check_declared_size(int(tags[_TILE_HEIGHT][0]), int(tags[_TILE_WIDTH][0]))
@@ -130,10 +175,8 @@ def _inspect_tiff(data: memoryview) -> Header:
     return Header(int(tags[_HEIGHT][0]), int(tags[_WIDTH][0]), int(tags[_BITS][0]), bool(is_colour))
 
 
-def _tiff_tags(data: memoryview) -> dict[int, np.ndarray]:
-    """The integer tags of the first page."""
-    order = _TIFF_BYTE_ORDERS[bytes(data[:4])]
-    (directory,) = struct.unpack_from(order + "I", data, 4)
+def _tiff_page(data: memoryview, order: str, directory: int) -> tuple[dict[int, Any], int]:
+    """The integer tags of the page at `directory`, and where the next page is; 0 after the last."""
     (entries,) = struct.unpack_from(order + "H", data, directory)
     tags = {}
     seen = set()
@@ -150,4 +193,4 @@ def _tiff_tags(data: memoryview) -> dict[int, np.ndarray]:
             if start + size > len(data):
                 raise FrameError(MALFORMED, "the TIFF is cut off")
             tags[tag] = np.frombuffer(data, dtype, count, start)
-    return tags
+    return tags, struct.unpack_from(order + "I", data, directory + 2 + 12 * entries)[0]

@@ -2,11 +2,19 @@
 
 import re
 
+TRANSPORTS = ("compressedDepth", "compressed", "zstd")
+"""image_transport's topics below an image's own, all of the type CompressedImage."""
+
+
+def base_topic(image_topic: str) -> str:
+    """Without its transport: /a/image/zstd gives /a/image."""
+    base, _, last = image_topic.rpartition("/")
+    return base if base and last in TRANSPORTS else image_topic
+
 
 def camera_info_topic(image_topic: str) -> str:
     """The camera_info beside a resolved image topic: /a/b/image/compressedDepth gives /a/b/camera_info."""
-    base = re.sub(r"(?<=.)/compressed(Depth)?$", "", image_topic)
-    namespace, slash, _ = base.rpartition("/")
+    namespace, slash, _ = base_topic(image_topic).rpartition("/")
     return f"{namespace}{slash}camera_info"
 
 

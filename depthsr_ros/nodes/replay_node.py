@@ -16,6 +16,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo
 
+from depthsr_ros.messages.topics import base_topic
 from depthsr_ros.nodes.runtime.camera_input import info_name, is_remapped
 from depthsr_ros.nodes.runtime.parameters import declare_settings
 from depthsr_ros.nodes.runtime.replay_sources import BagSource, FileSource, Shot, SimulatedSource
@@ -135,7 +136,8 @@ def _serve(node: Node) -> None:
             if recording.topic:
                 source = BagSource(recording)
                 # The recorded name says whether the images are rectified.
-                name = name if is_remapped(node, name) else recording.topic
+                recorded = base_topic(recording.topic) if recording.unit_m else recording.topic
+                name = name if is_remapped(node, name) else recorded
             else:
                 source = FileSource(recording, settings, node.get_logger().warning)
         first = next(source.shots(), None)

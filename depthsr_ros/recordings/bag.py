@@ -39,7 +39,7 @@ class BagRecording(Recording):
         self.path, self.topic, self.frame_count = path, bag.image_topic, bag.frame_count
         self.max_colour_gap_s = max_colour_gap_s
         try:
-            self.unit_m = unit_m or bag.unit_m
+            self.unit_m = unit_m or bag.stated_unit_m()
             if colour == FIND_COLOUR:
                 self.colour_source = find_aligned_colour_topic(bag.topics, bag.sample, bag.image_topic)
             elif colour:

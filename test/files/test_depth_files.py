@@ -1,3 +1,8 @@
+import io
+import tracemalloc
+import zipfile
+
+import cv2
 import numpy as np
 import pytest
 from support.camera_messages import encoded
@@ -12,7 +17,17 @@ METRES = np.array([[np.nan, np.inf, -np.inf], [0.001, 1.2345678, 70]], np.float3
 
 @pytest.mark.parametrize(
     ("name", "depth"),
-    [("tiefe ö.png", COUNTS), ("a.TIF", COUNTS), ("a.tiff", METRES), ("a.npy", COUNTS), ("a.NPY", METRES)],
+    [
+        ("tiefe ö.png", COUNTS),
+        ("a.TIF", COUNTS),
+        ("a.tiff", METRES),
+        ("a.npy", COUNTS),
+        ("a.NPY", METRES),
+        ("a.pgm", COUNTS),
+        ("a.pfm", METRES),
+        ("a.npz", COUNTS),
+        ("a.npz", METRES),
+    ],
 )
 def test_files_round_trip_exactly(tmp_path, name, depth):
     write_depth(tmp_path / name, depth)
@@ -22,7 +37,8 @@ def test_files_round_trip_exactly(tmp_path, name, depth):
 
 
 @pytest.mark.parametrize(
-    "stored", [COUNTS.astype(">u2"), COUNTS.astype(int), COUNTS[..., None], METRES.astype(float)]
+    "stored",
+    [COUNTS.astype(">u2"), COUNTS.astype(int), COUNTS[..., None], COUNTS[None, None], METRES.astype(float)],
 )
 def test_arrays_as_scripts_save_them(tmp_path, stored):
     np.save(tmp_path / "a.npy", np.asfortranarray(stored))
@@ -44,6 +60,16 @@ def test_arrays_as_scripts_save_them(tmp_path, stored):
         ("a.npy", np.ones((2, 2, 3)), "2-D"),
         ("a.npy", np.array([[70000]]), "65535"),
         ("a.npy", np.ones((1, 20000), np.uint16), "limit"),
+        ("a.pgm", b"P5 2 1 255 ab", "8-bit"),
+        ("a.pgm", b"P5 2 1 65535 abc", "cut off"),
+        ("a.pgm", 2 * b"P5 2 1 65535 abcd", "more follows"),
+        ("a.pgm", b"P5 60000 60000 65535 ab", "limit"),
+        ("a.pfm", b"Pf\n60000 60000\n-1\nabcd", "limit"),
+        ("a.pfm", b"Pf\n1 1\n-0.003922\nabcd", "scale -0.003922"),
+        ("a.npz", b"PK", "not a whole .npz"),
+        ("a.raw", b"ab", "a_metadata.csv is not beside"),
+        ("a.exr", b"", "OpenEXR.*oiiotool"),
+        ("a.h5", b"", "HDF5.*numpy.save"),
         ("a.png", None, "No such file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -55,6 +81,54 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, name, content, cause):
         np.save(tmp_path / name, content)
     with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
         read_depth(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.pgm", b"P5\n# Kinect\n3 2\n65535\n" + COUNTS.astype(">u2").tobytes(), COUNTS),
+        ("a.pgm", b"P5 1 1 4095\n\x05\xdc", [[1500]]),
+        ("a.pgm", b"P2\r\n2 1\r\n10000\r\n1500 7\r\n", [[1500, 7]]),
+        ("a.pfm", b"Pf\n3 2\n-1.0\n" + METRES[::-1].astype("<f4").tobytes(), METRES),
+        ("a.pfm", b"Pf\n3 2\n1.000000\n" + METRES[::-1].astype(">f4").tobytes(), METRES),
+    ],
+)
+def test_portable_maps_as_other_programs_write_them(tmp_path, name, content, expected):
+    (tmp_path / name).write_bytes(content)
+    np.testing.assert_array_equal(read_depth(tmp_path / name), expected)
+
+
+def test_the_viewers_raw_file_is_read_by_its_table(tmp_path):
+    table = "Frame Info: \r\nType,Depth\r\nFormat,Z16\r\nResolution x,3\r\nResolution y,2\r\n"
+    (tmp_path / "a_Depth.raw").write_bytes(COUNTS.astype("<u2").tobytes())
+    (tmp_path / "a_Depth_metadata.csv").write_text(table)
+    np.testing.assert_array_equal(read_depth(tmp_path / "a_Depth.raw"), COUNTS)
+    for old, new, cause in [("Z16", "Y16", "Y16"), ("x,3", "x,4", "takes 16"), ("x,3", "x,99999", "limit")]:
+        (tmp_path / "a_Depth_metadata.csv").write_text(table.replace(old, new))
+        with pytest.raises(ValueError, match=cause):
+            read_depth(tmp_path / "a_Depth.raw")
+
+
+def test_nothing_in_a_file_of_several_images_is_dropped(tmp_path):
+    cv2.imwritemulti(str(tmp_path / "a.tiff"), 5 * [COUNTS])
+    np.savez(tmp_path / "a.npz", depth=COUNTS, scale=0.25)
+    for name, cause in [("a.tiff", "several pages"), ("a.npz", r"2 arrays \(depth, scale\)")]:
+        with pytest.raises(ValueError, match=cause):
+            read_depth(tmp_path / name)
+
+
+@pytest.mark.parametrize(("shape", "kind"), [((30000, 30000), "<f8"), ((99, 99), "|S99999"), ((9, 9), "|O")])
+def test_an_npz_is_refused_by_its_header(tmp_path, shape, kind):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": kind, "fortran_order": False, "shape": shape})
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("depth.npy", header.getvalue())
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=r"limit|neither"):
+        read_depth(tmp_path / "a.npz")
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 1 << 22
 
 
 def test_floats_are_not_squeezed_into_a_png(tmp_path):

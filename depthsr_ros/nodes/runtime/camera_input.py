@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from depthsr_ros.messages.topics import camera_info_topic
+from depthsr_ros.messages.topics import base_topic, camera_info_topic
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
@@ -77,7 +77,7 @@ class AdaptiveSubscription:
 
     def _likely_type(self) -> str:
         names = list(self._types)
-        return names[-1] if self.topic.endswith(("/compressed", "/compressedDepth")) else names[0]
+        return names[-1] if base_topic(self.topic) != self.topic else names[0]
 
 
 def subscribe_to_images(node: Node, name: str, callback: Callable[[Any], None]) -> AdaptiveSubscription:

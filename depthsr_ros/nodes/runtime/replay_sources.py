@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +68,8 @@ class FileSource:
             self._warn(f"Skipped {error}")
             self._cache[frame.name] = None
             return None
-        camera = self._camera or self._pinhole(image.width, image.height)
+        size = image.width, image.height
+        camera = self._camera.sized(*size) if self._camera else self._pinhole(*size)
         shot = Shot(image, info_message(camera) if camera else None, colour=self._colour(frame))
         if self._cached_bytes < _CACHE_BYTES:
             self._cache[frame.name] = shot
@@ -91,7 +91,7 @@ class FileSource:
 
 
 class BagSource:
-    """Frames go out as they were recorded, malformed ones too, unless they count in a unit of their own."""
+    """Frames go out as they were recorded, malformed ones too; but counts of a unit go out as metres."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
@@ -99,20 +99,22 @@ class BagSource:
     def shots(self) -> Iterator[Shot]:
         last_colour = None
         for frame in self._recording.frames():
-            if frame.message is None:
+            if frame.message is None or (image := self._image(frame)) is None:
                 continue
             colour = frame.colour and frame.colour.message
             # One image may be the nearest to several frames, but a driver sends it once.
             new_colour = _ros2_image(colour) if colour is not None and colour is not last_colour else None
             last_colour = colour
             info = _ros2_info(frame.info) if frame.info else None
-            yield Shot(self._image(frame), info, frame.recorded_ns, new_colour)
+            yield Shot(image, info, frame.recorded_ns, new_colour)
 
     def _image(self, frame: RecordedFrame) -> Any:
-        if frame.unit_m:
-            with suppress(FrameError):
-                return _with_header(_in_ros_units(frame.read(), frame.unit_m, "32FC1"), frame.message.header)
-        return _ros2_image(frame.message)
+        if not frame.unit_m:
+            return _ros2_image(frame.message)
+        try:
+            return _with_header(_in_ros_units(frame.read(), frame.unit_m, "32FC1"), frame.message.header)
+        except FrameError:
+            return None
 
 
 def _ros2_image(recorded: Any) -> Any:
