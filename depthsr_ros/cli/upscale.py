@@ -62,7 +62,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     preset = [preset_path(arguments.preset)] if arguments.preset else []
-    settings = read_settings(arguments, settings_from_files(preset + arguments.params_file, arguments.node))
+    # Images may be unrelated, so they are fused only on request.
+    defaults = Settings().updated({} if is_bag(arguments.source) else {"fusion.frames": 1})
+    from_files = settings_from_files(preset + arguments.params_file, arguments.node, defaults)
+    settings = read_settings(arguments, from_files)
     rgb = arguments.rgb or (FIND_COLOUR if settings.rgb.enabled else "")
     job = Job(
         arguments.source,

@@ -11,9 +11,8 @@ from depthsr_ros.settings import Settings
 _LIVE_ONLY = (*BUILT_IN_PARAMETERS, "image_transport", "compressed")
 
 
-def settings_from_files(paths: Iterable[Path], node: str) -> Settings:
-    """Later files win. What only a live node has is ignored; any other unknown name raises ValueError."""
-    settings = Settings()
+def settings_from_files(paths: Iterable[Path], node: str, settings: Settings) -> Settings:
+    """`settings`, changed by each file in turn. An unknown name raises ValueError, unless the node has it."""
     for path in paths:
         parameters = read_parameters(path, node)
         offline = {name: value for name, value in parameters.items() if name.split(".")[0] not in _LIVE_ONLY}

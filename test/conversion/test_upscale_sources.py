@@ -19,6 +19,7 @@ from support.bag_builders import (
 )
 from support.realsense_recorder import record_wall
 
+from depthsr_ros import Upscaler
 from depthsr_ros.bags.reader import DepthBag
 from depthsr_ros.cli.main import main
 from depthsr_ros.files.depth_files import read_depth
@@ -114,6 +115,24 @@ def test_a_dataset_of_arrays_keeps_each_format(tmp_path):
     assert upscale(folder.parent, tmp_path / "out") == upscale(folder, tmp_path / "out", "--overwrite") == 0
     with np.load(tmp_path / "out" / "1.npz") as arrays:
         np.testing.assert_array_equal(arrays["millimetres"], read_depth(tmp_path / "out" / "2.png"))
+
+
+@pytest.mark.parametrize("name", ["{}.npy", "1305031102.{}00000.npy"])
+def test_a_folder_is_fused_only_on_request(tmp_path, name):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "fused.yaml").write_text("/**:\n  ros__parameters:\n    fusion.frames: 8\n")
+    frames = np.random.default_rng(0).normal(2, 0.008, (6, 96, 128)).astype(np.float32)
+    for index, frame in enumerate(frames):
+        np.save(tmp_path / "in" / name.format(index), frame)
+
+    def last(*options):
+        assert upscale(tmp_path / "in", tmp_path / "out", "--overwrite", *options) == 0
+        return np.load(tmp_path / "out" / name.format(5))
+
+    alone, fused = last(), last("--fusion.frames", 8)
+    np.testing.assert_array_equal(alone, Upscaler()(frames[-1]).depth)
+    np.testing.assert_array_equal(fused, last("--params-file", tmp_path / "fused.yaml"))
+    assert np.std(fused) < 0.8 * np.std(alone)
 
 
 @pytest.mark.parametrize(("encoding", "expected"), [("auto", 4000), ("16UC1", 800), ("32FC1", 0.8)])
