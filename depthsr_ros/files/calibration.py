@@ -21,7 +21,6 @@ _NOT_YAML = re.compile(
     r"|^(WARNING: topic|Could not determine the type|\[(INFO|WARN|ERROR)\] ).*",
     re.MULTILINE,
 )
-_BARE_MATRIX = re.compile(r"[\s\[\],;]*\d[-+.\deE\s\[\],;]*")
 
 
 def read_calibration(path: str | os.PathLike) -> Camera:
@@ -60,7 +59,7 @@ def _text(path: Path) -> str:
 def _parsed(text: str) -> Any:
     """Mappings and lists, with every value left as text."""
     uncommented = re.sub("#.*", "", text)
-    if _BARE_MATRIX.fullmatch(uncommented):
+    if re.search(r"\d", uncommented) and not re.search("[:<]", uncommented):
         return {"the matrix": uncommented}
     if text.lstrip().startswith("<"):
         return _from_xml(ElementTree.fromstring(text.lstrip()))

@@ -214,7 +214,7 @@ def _camera_matrix(fields: _Fields) -> list[float]:
     if k[8] not in (0, 1):
         raise ValueError(f"{name} ends in {k[8]:g}, not in 1")
     for key, at in zip((*names, "skew"), (0, 4, 2, 5, 1), strict=True):
-        if not math.isclose(given.get(key, k[at]), k[at], abs_tol=0.01):
+        if key in given and abs(given[key] - k[at]) > 0.01:
             raise ValueError(f"{fields[key].name} differs from its place in {name}")
     if 0 < k[2] < 1 and 0 < k[5] < 1:
         raise ValueError(f"{name} must be in pixels, not in shares of the image")
@@ -285,7 +285,7 @@ def _words(value: Any) -> list[str]:
         return _words(value.get("data", list(value.values())))
     if isinstance(value, list):
         return [word for inner in value for word in _words(inner)]
-    return re.findall(r"[^\s,;\[\]()]+", value)
+    return re.findall(r'[^\s,;"\[\]()]+', value)
 
 
 def _numbers(entry: _Entry | None) -> list[float]:

@@ -84,6 +84,8 @@ def test_an_echo_s_binning_is_folded_in(read):
         (CALIBRATOR.replace("525.5", "525,5"), "camera_matrix holds 10 numbers"),
         (CALIBRATOR.replace("0.1,", "0,1,"), "distortion_coefficients holds 6 numbers"),
         (CALIBRATOR.replace("525.5", "fx"), "camera_matrix.*'fx'"),
+        (CALIBRATOR.replace("525.5", "nan"), "NaN"),
+        ("525 0 n/a\n0 525 240\n0 0 1", "the matrix.*n/a"),
         (CALIBRATOR.replace("525.5", "0"), "not calibrated"),
         (CALIBRATOR.replace("640", "640.5"), "image_width"),
         (CALIBRATOR.replace("image_width: 640\n", ""), "no image size"),
@@ -188,6 +190,7 @@ def test_other_programs_layouts_give_the_same_camera(read, text):
         "525.5,0,319.5\n0,526.5,239.5\n0,0,1",
         "525.5 0 319.5 0\n0 526.5 239.5 0\n0 0 1 0\n0 0 0 1\n",
         str(K),
+        '"525.5";"0";"319.5"\n"0";"526.5";"239.5"\n"0";"0";"1"\n',
     ],
     ids=itertools.count(),
 )
