@@ -53,10 +53,5 @@ setup(
         "test": ["pytest"],
         "lint": ["ruff==0.17.8", "mypy==2.5.0", "types-PyYAML", "types-tqdm"],
     },
-    entry_points={
-        "console_scripts": [
-            f"depthsr = {NAME}.cli.main:main",
-            *(f"{node} = {NAME}.nodes.{node}:main" for node in NODES),
-        ]
-    },
+    entry_points={"console_scripts": [f"{name} = {NAME}.executables:{name}" for name in [*NODES, "depthsr"]]},
 )

@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).parents[1] / "depthsr_ros"
 ORDER = [
     *("base", "settings", "compute", "filters", "fusion", "dictionary", "reconstruction", "upscaler"),
     *("geometry", "messages", "files", "stream", "bags", "recordings", "simulation", "conversion"),
-    *("training", "evaluation", "benchmark", "nodes", "cli"),
+    *("training", "evaluation", "benchmark", "nodes", "cli", "executables"),
 ]
 """Each may import those before it."""
 ROS = {"rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "diagnostic_msgs", "cv_bridge"}

@@ -1,17 +1,19 @@
-"""Ctrl-C, which numba can lose or disguise."""
+"""The one owner of the signals that stop a program: Ctrl-C, SIGTERM and SIGHUP."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 
 @contextlib.contextmanager
 def dependable_interrupts() -> Iterator[None]:
-    """Let a Ctrl-C inside the block leave it as KeyboardInterrupt, wherever it lands."""
+    """Let a stop signal leave the block as KeyboardInterrupt, even where numba would lose or disguise it."""
     repeats: list[threading.Timer] = []
 
     def repeat_if_lost(event: sys.UnraisableHookArgs) -> None:
@@ -23,6 +25,7 @@ def dependable_interrupts() -> Iterator[None]:
             previous(event)
 
     previous, sys.unraisablehook = sys.unraisablehook, repeat_if_lost
+    handlers = _handle_stops(signal.default_int_handler)
     try:
         yield
     except Exception as error:
@@ -33,6 +36,26 @@ def dependable_interrupts() -> Iterator[None]:
         sys.unraisablehook = previous
         for timer in repeats:
             timer.cancel()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def exit_on_stop(status: int) -> None:
+    """From now on, end at once. For while there is nothing to clean up: an import cut short fails oddly."""
+    _handle_stops(lambda *_: os._exit(status))
+
+
+def ignore_stops() -> None:
+    """For cleaning up. Under `ros2 launch`, Ctrl-C arrives twice."""
+    _handle_stops(signal.SIG_IGN)
+
+
+def _handle_stops(handler: Any) -> dict[signal.Signals, Any]:
+    """Returns the handlers that it replaced."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup still holds.
+        numbers.append(signal.SIGHUP)
+    return {number: signal.signal(number, handler) for number in numbers}
 
 
 def was_interrupt(error: BaseException | None) -> bool:

@@ -53,7 +53,7 @@ class LiveUpscaler:
 
         if looped := (self._outputs.topics | self.compressed.topics) & {self._topic, self._info_topic}:
             raise ValueError(f"{min(looped)} is both an input and an output; rename the node or the topic")
-        self._diagnostics = Diagnostics(node)
+        self._diagnostics = Diagnostics(node, self._outputs.delivery)
         subscribe_to_info(node, self._topic, self._infos.add_info)
         self._diagnostics.watch(subscribe_to_images(node, "image", self._on_image))
         node.get_logger().info(f"Upscaling {self._topic} by {settings.scale}.")

@@ -29,8 +29,9 @@ sys.exit(run_node("sample", body, interrupted_status=130))
 @pytest.mark.parametrize(
     ("action", "status", "words"),
     [
-        ("signal.raise_signal(signal.SIGTERM)", 130, "Transport"),
-        ("InterruptedFinaliser()", 130, "Transport"),
+        ("signal.raise_signal(signal.SIGTERM)", 130, "sample: interrupted"),
+        ("InterruptedFinaliser()", 130, "sample: interrupted"),
+        ("bytes(1 << 60)", 1, "sample: out of memory"),
         ("node.create_timer(0.01, lambda: float('far'))", 1, "sample: could not convert"),
     ],
 )

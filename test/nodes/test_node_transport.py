@@ -1,6 +1,7 @@
 """Large frames under default settings, in confined places too."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,9 @@ from support.node_rig import BEST_EFFORT, Camera, Rig, rclpy, scene
 
 import depthsr_ros
 from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S
-from depthsr_ros.nodes.transport import MIB, profile_xml, segment_size
+from depthsr_ros.nodes.transport import MIB, profile_xml
+from depthsr_ros.nodes.transport.profile import is_kilted_or_later
+from depthsr_ros.nodes.transport.segments import segment_size
 
 fast_dds_only = pytest.mark.skipif(
     "fastrtps" not in rclpy.get_rmw_implementation_identifier(), reason="the profile is for Fast DDS"
@@ -39,8 +42,15 @@ def test_the_profile_keeps_to_loopback_only_when_ros_must():
             for node in ElementTree.fromstring(profile_xml(MIB, environment)).findall(".//{*}address")
         ]
 
-    assert addresses({"ROS_LOCALHOST_ONLY": "1"}) == ["127.0.0.1"]
+    assert addresses({"ROS_LOCALHOST_ONLY": "1"}) == ([] if is_kilted_or_later() else ["127.0.0.1"])
     assert addresses({"ROS_LOCALHOST_ONLY": "0"}) == addresses({}) == []
+
+
+def test_the_node_says_when_ros_ignores_localhost_only():
+    with Rig() as rig:
+        node = rig.upscaler(ROS_LOCALHOST_ONLY="1")
+        assert ("ignores ROS_LOCALHOST_ONLY" in node.output) == is_kilted_or_later()
+        assert rig.connect(Camera(rig), rig.listen())["image"].width == 64
 
 
 @fast_dds_only
@@ -60,7 +70,8 @@ def test_an_unconfigured_camera_reaches_an_unconfigured_best_effort_subscriber()
         ]
         own = max(map(Path, segments), key=lambda path: path.stat().st_size if path.exists() else 0)
         assert own.stat().st_size > 2 * MIB
-        assert node.stop() == 0
+        node.process.send_signal(signal.SIGHUP)
+        assert node.process.wait(START_TIMEOUT_S) == 0
         assert not own.exists()
 
 

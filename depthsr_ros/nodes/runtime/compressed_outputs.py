@@ -19,6 +19,7 @@ from depthsr_ros.nodes.runtime.camera_input import is_remapped
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.messages import ros_message
 from depthsr_ros.nodes.runtime.outputs import create_output
+from depthsr_ros.nodes.transport.couriers import Couriers
 
 _DEPTH, _PREVIEW = "~/image/compressedDepth", "~/preview/compressed"
 _DRAFTS: dict[str, Callable[[np.ndarray, np.ndarray], Draft]] = {
@@ -44,6 +45,7 @@ class CompressedOutputs:
             topics[_DEPTH] = node.resolve_topic_name("~/image") + "/compressedDepth"
         self._publishers = {name: create_output(node, COMPRESSED_IMAGE, topics[name]) for name in topics}
         self.topics = {node.resolve_topic_name(topic) for topic in topics.values()}
+        self._couriers = Couriers(node, list(self._publishers.values()))
         self._logger = node.get_logger()
         self._newest: Mailbox[_Job | None] = Mailbox()
         self._thread = threading.Thread(target=self._serve, name="compress", daemon=True)
@@ -56,6 +58,7 @@ class CompressedOutputs:
     def __exit__(self, *_: object) -> None:
         self._newest.put(None)
         self._thread.join()
+        self._couriers.close()
 
     def subscribed(self) -> set[str]:
         return {name for name, publisher in self._publishers.items() if publisher.get_subscription_count()}
@@ -72,6 +75,6 @@ class CompressedOutputs:
                 try:
                     message = ros_message(_DRAFTS[name](job.before, job.after))
                     message.header = job.header
-                    self._publishers[name].publish(message)
+                    self._couriers.publish(self._publishers[name], message)
                 except Exception as error:  # Out of memory, say. The next frame may be fine.
                     self._logger.warning(f"Skipped a frame of {name}: {error!r}", throttle_duration_sec=5.0)

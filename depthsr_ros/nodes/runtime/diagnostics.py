@@ -13,6 +13,7 @@ from depthsr_ros.base.mask import FILLED
 from depthsr_ros.messages.pairing import UNPAIRED
 from depthsr_ros.nodes.runtime.camera_input import AdaptiveSubscription, create_steady_timer
 from depthsr_ros.nodes.runtime.statistics import Statistics
+from depthsr_ros.nodes.transport.delivery import Delivery
 from depthsr_ros.stream import Frame
 
 _REPORT_PERIOD_S = 1.0
@@ -40,8 +41,8 @@ def _described(frame: Frame) -> dict[str, str]:
 class Diagnostics:
     """The node tells this what becomes of each frame."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, delivery: Delivery) -> None:
+        self._node, self._delivery = node, delivery
         self._statistics = Statistics()
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._started_s = self._last_arrival_s = time.monotonic()
@@ -100,6 +101,9 @@ class Diagnostics:
         now_s = time.monotonic()
         silent = now_s - self._last_arrival_s > _PATIENCE_S
         level, text = (DiagnosticStatus.ERROR, self._why_silent(images)) if silent else self._outcome
+        publishing_share, hindrance = self._delivery.report()
+        if hindrance and level == DiagnosticStatus.OK:
+            level, text = DiagnosticStatus.WARN, hindrance
         if (
             silent or (level == DiagnosticStatus.WARN and not text.startswith(_NO_COLOUR))
         ) and now_s - self._started_s > _PATIENCE_S:
@@ -107,6 +111,7 @@ class Diagnostics:
         values = {
             "input_topic": images.topic,
             "input_reliability": "reliable" if images.reliable else "best effort",
+            "publishing_percent": str(round(100 * publishing_share, 2)),
             **{name: str(round(figure, 2)) for name, figure in self._statistics.report().items()},
             **self._description,
         }

@@ -13,6 +13,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from depthsr_ros.messages.outputs import OUTPUTS
 from depthsr_ros.nodes.runtime.messages import allocate_in, message_type, ros_message
+from depthsr_ros.nodes.transport.delivery import Delivery
 from depthsr_ros.stream import Frame
 
 _OVERRIDABLE = QoSOverridingOptions(
@@ -35,6 +36,7 @@ class Outputs:
         self._publishers = {name: create_output(node, OUTPUTS[name].kind, f"~/{name}") for name in OUTPUTS}
         self._messages = {name: message_type(output.kind)() for name, output in OUTPUTS.items()}
         self.topics = {node.resolve_topic_name(f"~/{name}") for name in OUTPUTS}
+        self.delivery = Delivery(node)
         self.allocate_depth = partial(allocate_in, self._messages["image"])
         """For the stream, which then computes straight into the message."""
 
@@ -46,4 +48,4 @@ class Outputs:
         for name, message in self._messages.items():
             if name in names and (draft := OUTPUTS[name].draft(frame, partial(allocate_in, message))):
                 message.header = header
-                self._publishers[name].publish(ros_message(draft, message))
+                self.delivery.publish(self._publishers[name], ros_message(draft, message))

@@ -14,10 +14,13 @@ from rclpy.node import Node
 from rclpy.service import Service
 
 from depthsr_ros.base.interrupts import interrupt_main_thread
+from depthsr_ros.nodes.transport.choice import Transport
 
 
 class BackgroundNode(Node):
     """The node that `spinning` needs: by default, a running service would shut out every other callback."""
+
+    transport: Transport
 
     @cached_property
     def default_callback_group(self) -> ReentrantCallbackGroup:
