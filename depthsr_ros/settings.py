@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from depthsr_ros.base.declaration import Group, setting
 
 MAX_SCALE = 8
-STREAM_ONLY = ("cloud.", "fusion.", "input.radial", "input.rectification", "input.calibration")
-STREAM_ONLY += ("rgb.enabled", "rgb.max_offset_s", "rgb.any_frame")
+STREAM_ONLY = (
+    *("cloud.", "fusion.", "input.radial", "input.rectification", "input.calibration"),
+    *("rgb.enabled", "rgb.max_offset_s", "rgb.any_frame"),
+)
 """How the names start of the settings that need a camera or its earlier frames, which an `Upscaler` lacks."""
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,9 +83,8 @@ class Projector:
         sides = zip(colours.shape, metres.shape, strict=True)
         paint = _Paint(colours, *(nearest_indices(*pair, self._grid.step) for pair in sides))
         mask = self._all_measured if mask is None else mask
-        grid = self._grid._replace(
-            x_forward=x_forward, range_m=self._grid.range_m.clip(*map(np.float32, within_m))
-        )
+        range_m = self._grid.range_m.clip(*within_m).astype(float32)
+        grid = self._grid._replace(range_m=range_m, x_forward=x_forward)
         rows = (allocate if self._organised else np.empty)((self._rows, self._columns, fields), float32)
         flat_rows = rows.reshape(self._rows, -1)
         lengths = np.zeros(0 if self._organised else self._rows, np.int64)
@@ -103,7 +102,7 @@ def compile_kernels(workers: Workers) -> None:
 
 
 @helper
-def _if_usable(depth: float, mark: int, ray: float, near: float, far: float) -> float:
+def _if_usable(depth: float, mark: int, ray: float, near: float, far: float) -> Any:
     """`depth` if it is measured, in range and has a ray; else NaN."""
     usable = (mark == MEASURED) & (depth >= near) & (depth <= far) & (ray == ray)
     return depth if usable else np.float32(np.nan)
