@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import numbers
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +13,14 @@ import numpy as np
 
 from depthsr_ros.base.colour import checked_colour
 from depthsr_ros.base.depth import MILLIMETRE_M, MOST_COUNTS, depth_dtype, to_metres, unit_of
-from depthsr_ros.base.errors import TOO_LARGE, UNCALIBRATED, UNSUPPORTED, FrameError, check_declared_size
+from depthsr_ros.base.errors import (
+    MALFORMED,
+    TOO_LARGE,
+    UNCALIBRATED,
+    UNSUPPORTED,
+    FrameError,
+    check_declared_size,
+)
 from depthsr_ros.base.rate_limit import RateLimit
 from depthsr_ros.files.calibration import read_calibration
 from depthsr_ros.fusion.fuser import Fuser, FusionReport, Source
@@ -138,6 +148,8 @@ class Stream:
 
         An unfit `rgb` array raises too. An unfit `Colour`, as paired from a topic or a folder, is left out.
         """
+        if not (isinstance(stamp_s, numbers.Real) and math.isfinite(stamp_s)):
+            raise FrameError(MALFORMED, f"stamp_s must be a number of seconds, not {reprlib.repr(stamp_s)}")
         depth = np.asarray(depth)
         try:
             dtype = depth_dtype(depth, self.settings.output.encoding)

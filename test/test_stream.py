@@ -375,6 +375,12 @@ def test_bad_intrinsics_are_refused_at_once(intrinsics):
         Stream(intrinsics=intrinsics)
 
 
+@pytest.mark.parametrize("stamp_s", [np.nan, None, np.zeros((48, 64, 3), np.uint8)])
+def test_a_stamp_is_a_number(stamp_s):
+    with pytest.raises(ValueError, match="stamp_s"):
+        stream_of()(WALL, stamp_s)
+
+
 def test_asking_whether_a_cloud_is_due_uses_none_up_and_reset_forgets_the_last():
     stream = stream_of(cloud={"max_rate_hz": 1})
     assert stream.cloud_is_due(5.0) and stream(WALL, 5.0).cloud() is not None
