@@ -16,7 +16,8 @@ import numpy as np
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, gather, load, maximum, repeat, root, store, total, where
 from depthsr_ros.compute.planes import BORDER
-from depthsr_ros.fusion.optics import NO_MOTION, carried, ray_at, rounded
+from depthsr_ros.fusion.median import median_size
+from depthsr_ros.fusion.optics import NO_MOTION, Optics, carried, ray_at, rounded, rows_of
 
 SAMPLES = 2000
 LEAST_SAMPLES = 12
@@ -61,7 +62,7 @@ def find_motion(
     current: np.ndarray,
     history: np.ndarray,
     shape: tuple[int, int],
-    optics: np.ndarray,
+    optics: Optics,
     last_pose: np.ndarray,
     pace: float,
     correlation: float,
@@ -112,7 +113,7 @@ def _sample(plane: np.ndarray, height: int, width: int) -> tuple[np.ndarray, int
 
 
 @helper
-def _derive(samples: np.ndarray, count: int, optics: np.ndarray) -> float:
+def _derive(samples: np.ndarray, count: int, optics: Optics) -> float:
     """Fill in each sample's ray and derivatives, and return the mean inverse depth."""
     size, summed = samples.shape[1], repeat(0)
     for at in range(0, count, LANES):
@@ -138,15 +139,15 @@ def _look_up(
     history: np.ndarray,
     height: int,
     width: int,
-    optics: np.ndarray,
+    optics: Optics,
     pose: np.ndarray,
 ) -> None:
     """Fill in each sample's miss: the history less the sample, over √w, or NaN."""
-    size, stride = samples.shape[1], history.shape[1]
+    size, stride, rows = samples.shape[1], history.shape[1], rows_of(pose)
     for at in range(0, count, LANES):
         w = load(samples, _W * size + at)
         across, down, growth = carried(
-            load(samples, _X * size + at), load(samples, _Y * size + at), w, pose, optics
+            load(samples, _X * size + at), load(samples, _Y * size + at), w, rows, optics
         )
         whole_across, whole_down = rounded(across), rounded(down)
         column = load(samples, _COLUMN * size + at) + whole_across
@@ -156,21 +157,6 @@ def _look_up(
         found += (across - whole_across) * load(samples, _SLOPE_X * size + at)
         found += (down - whole_down) * load(samples, _SLOPE_Y * size + at)
         store(samples, _MISS * size + at, (found - w / growth) * load(samples, _UNIT * size + at))
-
-
-@kernel
-def _median_size(values: np.ndarray, count: int, least: float) -> tuple[float, float]:
-    """The median absolute value to within 3%, but at least `least`; and how many values are not NaN."""
-    present = repeat(0)
-    for at in range(0, count, LANES):
-        present = where(abs(load(values, at)) >= 0, present + 1, present)
-    low, high = least, 4096 * least
-    for _ in range(8):
-        middle, below = math.sqrt(low * high), repeat(0)
-        for at in range(0, count, LANES):
-            below = where(abs(load(values, at)) < middle, below + 1, below)
-        low, high = (middle, high) if 2 * total(below) < total(present) else (low, middle)
-    return high, float(total(present))
 
 
 @kernel
@@ -237,7 +223,7 @@ def _register(
     history: np.ndarray,
     height: int,
     width: int,
-    optics: np.ndarray,
+    optics: Optics,
     pose: np.ndarray,
     pace: float,
     still_chi2: float,
@@ -248,17 +234,17 @@ def _register(
     mean_w, step, misses = _derive(samples, count, optics), np.empty(6), samples[_MISS]
     least = LEAST_NOISE_SHARE * math.sqrt(mean_w) / _MEDIAN_TO_SIGMA
     # The root mean square of two Gaussians has its median at 0.83 of their deviation.
-    roughness = _median_size(samples[_BEND], count, least)[0] / 0.83
+    roughness = median_size(samples[_BEND], count, least)[0] / 0.83
 
     _look_up(samples, count, history, height, width, optics, NO_MOTION.copy())
-    at_rest, found = _median_size(misses, count, least)
+    at_rest, found = median_size(misses, count, least)
     sigma = _MEDIAN_TO_SIGMA * at_rest
     still = sigma < MOST_MISFIT * roughness
     still = still and _best_step(samples, count, _REACH_SIGMAS * sigma, mean_w, step) < still_chi2 * sigma**2
     _scale(pose, pace, step)
     for done in range(0 if still else _STEPS):
         _look_up(samples, count, history, height, width, optics, pose)
-        median, found = _median_size(misses, count, least)
+        median, found = median_size(misses, count, least)
         if done == 0 and not (median < at_rest and found > LEAST_OVERLAP * count):  # A poor guess.
             _scale(pose, 0.0, step)
             continue
@@ -270,9 +256,9 @@ def _register(
 
     for at in range(count):  # From the mean of 3 × 3 pixels back to the pixel itself.
         misses[at] += (samples[_W, at] - samples[_OWN, at]) * samples[_UNIT, at]
-    noise = _MEDIAN_TO_SIGMA * _median_size(misses, count, least)[0]
+    noise = _MEDIAN_TO_SIGMA * median_size(misses, count, least)[0]
     known = found >= max(LEAST_OVERLAP * count, LEAST_SAMPLES) and noise < MOST_MISFIT * roughness
     across, down = pose[0, 2] + pose[0, 3] * mean_w, pose[1, 2] + pose[1, 3] * mean_w
     around, along = pose[0, 1] / 2, pose[2, 3] * mean_w / 2  # As seen half a focal length off centre.
-    shift_px = optics[0] * math.sqrt(across**2 + down**2 + around**2 + along**2)
+    shift_px = optics.fx * math.sqrt(across**2 + down**2 + around**2 + along**2)
     return known, still, min(noise, MOST_NOISE * roughness), 0.0 if still else shift_px

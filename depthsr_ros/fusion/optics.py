@@ -53,40 +53,48 @@ class Optics(NamedTuple):
         )
         return self._replace(by_pixel=tuple(by_pixel), by_ray=tuple(by_ray))
 
-    def packed(self) -> np.ndarray:
-        """As the kernels take it."""
-        inverses = 1 / self.fx, 1 / self.fy
-        return np.array([*self[:4], *inverses, *self.by_pixel, *self.by_ray], np.float32)
+
+Rows = tuple[tuple[float, float, float, float], ...]
 
 
 @helper
-def _stretch(x: Lanes, y: Lanes, optics: np.ndarray, first_term: int) -> Lanes:
+def rows_of(pose: np.ndarray) -> Rows:
+    """As numbers, which a loop need not load again after each store."""
+    return (
+        (pose[0, 0], pose[0, 1], pose[0, 2], pose[0, 3]),
+        (pose[1, 0], pose[1, 1], pose[1, 2], pose[1, 3]),
+        (pose[2, 0], pose[2, 1], pose[2, 2], pose[2, 3]),
+    )
+
+
+@helper
+def _stretch(x: Lanes, y: Lanes, terms: tuple[float, ...]) -> Lanes:
     r2 = x * x + y * y
-    return 1 + r2 * (optics[first_term] + r2 * (optics[first_term + 1] + r2 * optics[first_term + 2]))
+    return 1 + r2 * (terms[0] + r2 * (terms[1] + r2 * terms[2]))
 
 
 @helper
-def ray_at(column: Lanes, row: Lanes, optics: np.ndarray) -> tuple[Lanes, Lanes]:
+def ray_at(column: Lanes, row: Lanes, optics: Optics) -> tuple[Lanes, Lanes]:
     """x/z and y/z of the points that a pixel sees."""
-    x, y = (column - optics[2]) * optics[4], (row - optics[3]) * optics[5]
-    if optics[6] == 0:
+    x, y = (column - optics.cx) * (1 / optics.fx), (row - optics.cy) * (1 / optics.fy)
+    if optics.by_pixel[0] == 0:
         return x, y
-    stretch = _stretch(x, y, optics, 6)
+    stretch = _stretch(x, y, optics.by_pixel)
     return x * stretch, y * stretch
 
 
 @helper
-def carried(x: Lanes, y: Lanes, w: Lanes, pose: np.ndarray, optics: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
+def carried(x: Lanes, y: Lanes, w: Lanes, pose: Rows, optics: Optics) -> tuple[Lanes, Lanes, Lanes]:
     """The columns and rows by which `pose` shifts the point (x, y, 1) / w, and its new z over its old."""
-    a = pose[0, 0] * x + (pose[0, 1] * y + pose[0, 2]) + pose[0, 3] * w
-    b = pose[1, 0] * x + (pose[1, 1] * y + pose[1, 2]) + pose[1, 3] * w
-    growth = pose[2, 0] * x + (pose[2, 1] * y + pose[2, 2]) + pose[2, 3] * w
+    a = pose[0][0] * x + (pose[0][1] * y + pose[0][2]) + pose[0][3] * w
+    b = pose[1][0] * x + (pose[1][1] * y + pose[1][2]) + pose[1][3] * w
+    growth = pose[2][0] * x + (pose[2][1] * y + pose[2][2]) + pose[2][3] * w
     shrink = 1 / growth
     new_x, new_y = a * shrink, b * shrink
-    if optics[6] != 0:
-        squeeze, new_squeeze = 1 / _stretch(x, y, optics, 9), 1 / _stretch(new_x, new_y, optics, 9)
+    if optics.by_pixel[0] != 0:
+        squeeze, new_squeeze = 1 / _stretch(x, y, optics.by_ray), 1 / _stretch(new_x, new_y, optics.by_ray)
         x, y, new_x, new_y = x * squeeze, y * squeeze, new_x * new_squeeze, new_y * new_squeeze
-    return (new_x - x) * optics[0], (new_y - y) * optics[1], growth
+    return (new_x - x) * optics.fx, (new_y - y) * optics.fy, growth
 
 
 @helper

@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, bits, largest, load, lowest_bit, maximum, repeat
-from depthsr_ros.compute.planes import BORDER, row_span
-from depthsr_ros.fusion.history import Memory
-from depthsr_ros.fusion.optics import carried, ray_at, rounded
+from depthsr_ros.compute.lanes import LANES, bits, largest, load, maximum, repeat
+from depthsr_ros.compute.planes import BORDER, row_span, store_flags
+from depthsr_ros.fusion.memory import Memory
+from depthsr_ros.fusion.optics import Optics, carried, ray_at, rounded, rows_of
 
 SURFACE_SHARE, SURFACE_SIGMAS = 0.03, 4.0
 """Pixels lie on one surface if they differ by less than this share of depth, or this many deviations."""
@@ -39,37 +39,33 @@ def _tolerance(w: float, noise: float) -> float:
     return max(SURFACE_SHARE * w, SURFACE_SIGMAS * noise)
 
 
-@kernel
-def find_specks(current: np.ndarray, new: Memory, height: int, specks: np.ndarray) -> int:
-    """List the specks of `current` in `specks`, as far as they fit, and return their number.
-
-    Their `looks` become 0, by which the next frame knows them.
-    """
-    stride, count, (_, looks, noise) = current.shape[1], 0, new
-    flat, flat_looks, flat_noise = current.ravel(), looks.ravel(), noise.ravel()
-    for row in range(height):
-        first, end = row_span(current, row)
-        for group in range(first, end, LANES):
-            w = load(current, group)
-            alone = (load(looks, group) == 1) & (w > 0) & (w < np.inf)
-            if not bits(alone):
-                continue
-            reach = maximum(SURFACE_SIGMAS * load(noise, group), SURFACE_SHARE * w)
+@helper
+def flag_lone(current: np.ndarray, new: Memory, row: int, flags: np.ndarray) -> None:
+    """Flag the pixels of a row that may be specks: new ones that are part of no straight line of three."""
+    stride = current.shape[1]
+    first, end = row_span(current, row)
+    for pixel in range(first, end, LANES):
+        w = load(current, pixel)
+        reach = maximum(SURFACE_SIGMAS * load(new.noise, pixel), SURFACE_SHARE * w)
+        lone = (load(new.looks, pixel) == 1) & (w > 0) & ~(abs(load(current, pixel - 2) - w) < reach)
+        lone &= ~(abs(load(current, pixel - 2 * stride) - w) < reach)
+        if bits(lone & ~(abs(load(current, pixel + 2) - w) < reach)):
             for step in (1, stride, stride - 1, stride + 1):
-                behind, ahead = abs(load(current, group - step) - w), abs(load(current, group + step) - w)
-                alone &= ~((behind < reach) & (ahead < reach))
-                alone &= ~(abs(load(current, group - 2 * step) - w) < reach)
-                alone &= ~(abs(load(current, group + 2 * step) - w) < reach)
-            lanes = bits(alone)
-            while lanes:
-                pixel = group + lowest_bit(lanes)
-                lanes &= lanes - 1
-                if not _has_like(
-                    current, pixel, 2, 2, flat[pixel], _tolerance(flat[pixel], flat_noise[pixel])
-                ):
-                    flat_looks[pixel], specks[min(count, len(specks) - 1)] = 0, pixel
-                    count += 1
-    return count
+                behind, ahead = abs(load(current, pixel - step) - w), abs(load(current, pixel + step) - w)
+                lone &= ~((behind < reach) & (ahead < reach))
+            store_flags(flags, pixel, lone & (w < np.inf))
+
+
+@kernel
+def find_specks(lone: np.ndarray, current: np.ndarray, new: Memory) -> np.ndarray:
+    """The specks among the `lone` pixels. Their `looks` become 0, by which the next frame knows them."""
+    count = 0
+    for pixel in lone:
+        at = divmod(pixel, current.shape[1])
+        if not _has_like(current, pixel, 2, 2, current[at], _tolerance(current[at], new.noise[at])):
+            new.looks[at], lone[count] = 0, pixel
+            count += 1
+    return lone[:count]
 
 
 @kernel
@@ -79,7 +75,7 @@ def hold_back(
     noise: np.ndarray,
     old: Memory,
     shape: tuple[int, int],
-    optics: np.ndarray,
+    optics: Optics,
     pose: np.ndarray,
     fused: np.ndarray,
 ) -> np.ndarray:
@@ -91,7 +87,7 @@ def hold_back(
         w = current[row, column]
         tolerance = _tolerance(w, noise[row, column])
         x, y = ray_at(repeat(column - BORDER), repeat(row - BORDER), optics)
-        across, down, growth = carried(x, y, repeat(w), pose, optics)
+        across, down, growth = carried(x, y, repeat(w), rows_of(pose), optics)
         old_row, old_column = row + largest(rounded(down)), column + largest(rounded(across))
         borne_out = _has_like(current, pixel, 3, WITNESS_PX, w, tolerance)
         if 0 <= old_row - BORDER < height and 0 <= old_column - BORDER < width:

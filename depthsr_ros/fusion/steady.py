@@ -16,6 +16,7 @@ import numpy as np
 from depthsr_ros.base.depth import unit_of
 from depthsr_ros.base.mask import FILLED, MEASURED
 from depthsr_ros.compute.jit import helper, kernel
+from depthsr_ros.compute.lanes import LANES, bits, load, lowest_bit, minimum, root
 from depthsr_ros.compute.planes import BORDER
 from depthsr_ros.compute.workers import Workers
 
@@ -105,6 +106,31 @@ def _is_settled(now: np.ndarray, before: np.ndarray, row: int, column: int, tole
     return False
 
 
+@helper
+def _find_jumps(
+    out: np.ndarray, previous: np.ndarray, row: int, scale: int, noise: float, columns: np.ndarray
+) -> int:
+    """List the columns of an input row whose blocks may hold a jump, and return their number."""
+    width, count = out.shape[1], 0
+    for start in range(0, width, LANES):
+        x, jumps = max(min(start, width - LANES), 0), 0  # The last lanes overlap, to stay inside the image.
+        for y in range(row * scale, (row + 1) * scale if width >= LANES else 0):
+            z, old = load(out, y * width + x), load(previous, y * width + x)
+            least = minimum(z, old)
+            jumps |= bits(
+                (abs(z - old) > least * (JUMP_SHARE + JUMP_SIGMAS * noise * root(least))) & (least > 0)
+            )
+        if width < LANES:
+            jumps = (1 << width) - 1
+        while jumps:
+            column = (x + lowest_bit(jumps)) // scale
+            jumps &= jumps - 1
+            if count == 0 or column > columns[count - 1]:
+                columns[count] = column
+                count += 1
+    return count
+
+
 @kernel
 def _hold(
     start: int,
@@ -118,21 +144,11 @@ def _hold(
 ) -> None:
     """`keep_surfaces` for some input rows. The images hold `per_metre` times z."""
     (now, before, noise), scale = evidence, len(out) // len(mask)
-    jumped, block = np.empty(out.shape[1], np.bool_), np.empty((scale, scale), out.dtype)
+    columns, block = np.empty(mask.shape[1], np.int64), np.empty((scale, scale), out.dtype)
     for row in range(start, stop):
-        jumped[:] = False
-        for y in range(row * scale, (row + 1) * scale):
-            values, earlier = out[y], previous[y]
-            for x in range(len(values)):
-                value, old = np.float32(values[x]), np.float32(earlier[x])
-                jumped[x] |= (abs(value - old) > np.float32(JUMP_SHARE) * value) & (value * old > 0)
-        x = 0
-        while x < len(jumped):
-            if not jumped[x]:
-                x += 1
-                continue
-            column = x // scale
-            x = (column + 1) * scale
+        for column in columns[
+            : _find_jumps(out, previous, row, scale, noise / math.sqrt(per_metre), columns)
+        ]:
             at_row, at_column = row + BORDER, column + BORDER
             own, measured = now[at_row, at_column], mask[row, column] == MEASURED
             reach = MEASURED_REACH_PX if measured else FILLED_REACH_PX
