@@ -35,8 +35,8 @@ still this χ² plus this share of the noise that neighbours have in common."""
 _STEPS = 12
 _LAG_PX = 8
 """Slopes and roughness are measured this far out, since stereo noise is smooth over several pixels."""
-_FIRST_REACH_SHARE, _REACH_SIGMAS = 0.02, 2.5
-"""Cauchy's weight halves at a disagreement that shrinks from this share of depth to this many deviations."""
+_FIRST_REACH_SHARE, _REACH_SIGMAS = 0.03, 4.0
+"""Geman and McClure's weight is ¼ at a miss that shrinks from this share of depth to this many deviations."""
 _DAMPING = 1e-4
 """Directions that depth cannot tell, such as along a bare wall, get next to no step."""
 _MEDIAN_TO_SIGMA = 1.4826
@@ -165,7 +165,8 @@ def _best_step(samples: np.ndarray, count: int, reach: float, mean_w: float, ste
     size, system = samples.shape[1], np.empty((6, 8))
     for at in range(0, count, LANES):
         miss = load(samples, _MISS * size + at)
-        weight = maximum(1 / (1 + miss * miss * reach**-2), 0)
+        closeness = maximum(1 / (1 + miss * miss * reach**-2), 0)
+        weight = closeness * closeness
         store(samples, _WEIGHT * size + at, weight)
         store(samples, _SPARE * size + at, where(weight > 0, -miss, 0))
     for i in range(6):

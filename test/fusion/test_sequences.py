@@ -244,10 +244,7 @@ def test_a_noisy_patch_is_averaged_too():
 def test_the_unit_makes_no_difference(swaying, unit_m):
     counts = [np.rint(shot.depth / unit_m).astype(np.uint16) for shot in swaying[:8]]
     metres = follow([each * np.float32(unit_m) for each in counts])[-1].depth
-    assert (
-        np.isclose(follow(counts, input={"unit_m": unit_m})[-1].depth / 1000, metres, atol=0.001).mean()
-        > 0.995
-    )
+    assert error(follow(counts, input={"unit_m": unit_m})[-1].depth / 1000, metres) < 0.05 * NOISE
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (5, 7), (33, 17)])
