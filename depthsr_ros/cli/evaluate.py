@@ -105,7 +105,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     opens = arguments.source and arguments.protocol in (None, *_WITH_SOURCE)
     open_source = partial(
-        open_recording, arguments.source, topic=arguments.topic, unit_m=settings.input.unit_m
+        open_recording,
+        arguments.source,
+        topic=arguments.topic,
+        unit_m=settings.input.unit_m,
+        with_grey=arguments.protocol == "paper",
     )
     with open_source() if opens else nullcontext() as source:
         protocol = arguments.protocol or _usual_protocol(source, arguments, chosen.get("scale", 1))

@@ -63,14 +63,14 @@ def _convert_image(job: Job, recording: ImageRecording) -> Tally:
 
         targets = _Targets(
             draft(target.suffix, check_depth_file),
-            draft(".ply", check_cloud_file) if job.points else None,
-            draft(".mask.png", check_mask_file) if job.mask else None,
+            draft(".ply", partial(check_cloud_file, target)) if job.points else None,
+            draft(".mask.png", partial(check_mask_file, target)) if job.mask else None,
         )
         return _convert(job, recording, [targets])
 
 
 def _convert_folder(job: Job, recording: ImageRecording) -> Tally:
-    names = [Path(written_name(path)) for path in recording.paths]
+    names = [Path(written_name(path, job.settings.output.encoding)) for path in recording.paths]
     name, count = Counter(name.stem if job.points or job.mask else name for name in names).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{count} images in {job.source} would share the name {name} in the output")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from depthsr_ros.base.errors import FrameError
-from depthsr_ros.files.colour_files import picture_kind
-from depthsr_ros.files.depth_files import read_depth, written_name
+from depthsr_ros.files.colour_files import GREY, MATRIX, picture_kind
+from depthsr_ros.files.depth_files import read_depth
 from depthsr_ros.files.ply import is_our_ply
 from depthsr_ros.recordings.images import ImageRecording
 
@@ -24,23 +24,23 @@ def refuse(target: Path, reason: str) -> NoReturn:
 
 
 def check_depth_file(path: Path) -> None:
-    if kind := picture_kind(path):
+    if (kind := picture_kind(path)) not in ("", MATRIX):
         refuse(path, f"it is a picture ({kind}), not depth")
 
 
-def check_mask_file(path: Path) -> None:
-    if picture_kind(path) != "8-bit":
-        refuse(path, "it is not a mask")
+def check_mask_file(depth: Path, path: Path) -> None:
+    if not depth.exists() or picture_kind(path) != GREY:
+        refuse(path, f"it is not the mask of an earlier {depth.name}")
 
 
-def check_cloud_file(path: Path) -> None:
-    if not is_our_ply(path):
-        refuse(path, "another program wrote it")
+def check_cloud_file(depth: Path, path: Path) -> None:
+    if not depth.exists() or not is_our_ply(path):
+        refuse(path, f"it is not the cloud of an earlier {depth.name}")
 
 
 def check_image_folder(folder: Path, source: ImageRecording, scale: int) -> None:
     """It must hold enlarged frames of the camera that took `source`, and their clouds and masks."""
-    frames = {written_name(frame.path): frame for frame in source.frames() if frame.path}
+    frames = {frame.path.stem: frame for frame in source.frames() if frame.path}
 
     @cache
     def input_shape(name: str) -> tuple[int, ...]:
@@ -55,10 +55,10 @@ def check_image_folder(folder: Path, source: ImageRecording, scale: int) -> None
             shape = read_depth(path).shape
         except ValueError:
             return False
-        height, width = input_shape(path.name if path.name in frames else "")
+        height, width = input_shape(path.stem if path.stem in frames else "")
         factor = shape[0] // height
         # An image of the input's own size is more likely another recording.
-        is_enlarged = factor > 1 or (scale == 1 and path.name in frames)
+        is_enlarged = factor > 1 or (scale == 1 and path.stem in frames)
         return is_enlarged and shape == (factor * height, factor * width)
 
     masks = folder / MASK_FOLDER
@@ -68,7 +68,7 @@ def check_image_folder(folder: Path, source: ImageRecording, scale: int) -> None
     strangers = (
         (image for image in images if not is_output(image)),
         (each for each in entries if each.suffix == ".ply" and not (each.stem in stems and is_our_ply(each))),
-        (each for each in masks.glob("*") if not (each.stem in stems and picture_kind(each) == "8-bit")),
+        (each for each in masks.glob("*") if not (each.stem in stems and picture_kind(each) == GREY)),
     )
     for group in strangers:
         for entry in group:

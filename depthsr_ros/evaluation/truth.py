@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from depthsr_ros.files.colour_files import picture_kind, read_colour
+from depthsr_ros.files.colour_files import GREY, picture_kind, read_colour
 from depthsr_ros.recordings.recording import RecordedFrame, Recording
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 
@@ -38,7 +38,7 @@ def read_scenes(recording: Recording) -> list[Scene]:
 
 def _scene(frame: RecordedFrame) -> Scene:
     name = frame.path.name if frame.path else frame.name
-    if frame.path and picture_kind(frame.path) == "8-bit" and (grey := read_colour(frame.path)).any():
+    if frame.path and picture_kind(frame.path) == GREY and (grey := read_colour(frame.path)).any():
         scene = Scene(name, np.where(grey > 0, grey, np.nan).astype(np.float32), is_disparity=True)
     else:
         scene = Scene(name, frame.read_metres())

@@ -11,6 +11,8 @@ from depthsr_ros.messages.colour_image import decode_picture
 from depthsr_ros.messages.raster import read_header
 
 COLOUR_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".ppm", ".pgm")
+GREY, MATRIX = "8-bit", "a matrix"
+_MOST_MATRIX_ROWS = 4  # A pose or a calibration.
 
 
 def read_colour(path: Path) -> np.ndarray:
@@ -20,12 +22,14 @@ def read_colour(path: Path) -> np.ndarray:
 
 
 def picture_kind(path: Path) -> str:
-    """What the header shows the image to be, if not depth: colour or 8-bit. Otherwise empty."""
+    """What the header shows the image to be, if not depth: colour, GREY or MATRIX. Otherwise empty."""
     try:
         if path.suffix.lower() == ".npy":
             shape = np.lib.format.open_memmap(path, mode="r").shape
+            if len(shape) < 2 or max(shape) <= _MOST_MATRIX_ROWS:
+                return MATRIX
             return "colour" if len(shape) == 3 and shape[2] in (3, 4) else ""
         header = read_header(np.memmap(path, mode="r").data)
     except Exception:  # Whatever is wrong with it is reported when it is read.
         return "colour" if path.suffix.lower() in (".jpg", ".jpeg") else ""
-    return "colour" if header.is_colour else "8-bit" if header.bits < 16 else ""
+    return "colour" if header.is_colour else GREY if header.bits < 16 else ""

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from depthsr_ros.base.depth import ENCODINGS
 from depthsr_ros.base.limits import MAX_INPUT_PIXELS
 from depthsr_ros.files.arrays import read_npy, read_npz, read_viewer_raw
 from depthsr_ros.messages.raster import decode_raster
@@ -76,9 +77,14 @@ def write_depth(path: str | os.PathLike, depth: np.ndarray, array_name: str = "a
     path.write_bytes(encoded.getbuffer())
 
 
-def written_name(path: Path) -> str:
-    """The name of a frame's result: its own, but a .raw, which would need a table beside it, gives a .png."""
-    return path.name if path.suffix.lower() in WRITTEN_SUFFIXES else f"{path.stem}.png"
+def written_name(path: Path, encoding: str = "auto") -> str:
+    """The name of a frame's result: its own, unless its format is not written or cannot hold `encoding`."""
+    if path.suffix.lower() not in WRITTEN_SUFFIXES:
+        path = path.with_suffix(".png")
+    only = _ONE_TYPE_ONLY.get(path.suffix.lower())
+    return (
+        f"{path.stem}.tiff" if only and encoding in ENCODINGS and ENCODINGS[encoding] != only else path.name
+    )
 
 
 def _suffix(path: Path, known: tuple[str, ...]) -> str:

@@ -6,35 +6,33 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from depthsr_ros.files.colour_files import COLOUR_SUFFIXES, picture_kind
+from depthsr_ros.files.colour_files import COLOUR_SUFFIXES, GREY, MATRIX, picture_kind
 from depthsr_ros.files.depth_files import DEPTH_SUFFIXES, UNREAD_FORMATS
 from depthsr_ros.files.names import frame_numbers, natural_order
-from depthsr_ros.messages.contents import COLOUR, DEPTH, INFRARED, OTHER, content_of, telling_word
+from depthsr_ros.messages.contents import COLOUR, DEPTH, DOUBTFUL, INFRARED, OTHER, content_of, telling_word
 
 
-def find_depth(folder: Path) -> tuple[list[Path], list[str]]:
-    """The depth images in `folder`, or else in its depth/, in order; and a sentence on each kind left out.
+def find_depth(folder: Path, with_grey: bool = False) -> tuple[list[Path], list[str]]:
+    """The depth images in `folder` or in its depth/, in order; and a sentence on each kind left out.
 
-    Raises ValueError if there are none.
+    `with_grey` counts 8-bit grey images among them. Raises ValueError if there are none.
     """
-    images = _list_files(folder, (*DEPTH_SUFFIXES, *COLOUR_SUFFIXES, *UNREAD_FORMATS))
-    objections = _objections(images)
+    paths, passed_over = _depth_in(folder, with_grey)
     inner = _folders_holding(DEPTH, folder)
-    if len(objections) == len(images) and inner:
-        chosen = [each for each in inner if each.name.lower() == DEPTH] or inner
-        if len(chosen) > 1:
-            raise ValueError(f"{folder} has several depth folders; name one of {', '.join(map(str, chosen))}")
-        paths, passed_over = find_depth(chosen[0])
-        others = ", ".join(f"{each.name}/" for each in _list_folders(folder) if each != chosen[0])
-        return paths, passed_over + ([f"Took depth from {chosen[0]}, not from {others}."] if others else [])
-    if len(objections) == len(images):
-        # Reading these says what is wrong with them, or takes them for disparity where that is wanted.
-        objections = {path: why for path, why in objections.items() if why != "8-bit"}
-    paths = [path for path in images if path not in objections]
-    passed_over = _sentences(objections)
+    inner = [each for each in inner if each.name.lower() == DEPTH] or inner
+    if len(inner) > 1 and not paths:
+        raise ValueError(f"{folder} has several depth folders; name one of {', '.join(map(str, inner))}")
+    if len(inner) == 1:
+        inner_paths, inner_passed_over = _depth_in(inner[0], with_grey)
+        # A dataset may keep an array or a sample beside its folders.
+        if len(inner_paths) > len(paths) or not paths:
+            others = [f"{each.name}/" for each in _list_folders(folder) if each != inner[0]]
+            others += [path.name for path in paths[:3]]
+            chosen = f"Took depth from {inner[0]}" + (f", not from {', '.join(others)}" if others else "")
+            folder, paths, passed_over = inner[0], inner_paths, [chosen, *inner_passed_over]
     if not paths:
         raise ValueError(
-            " ".join([f"{folder} holds no depth images ({', '.join(DEPTH_SUFFIXES)}).", *passed_over])
+            "; ".join([f"{folder} holds no depth images ({', '.join(DEPTH_SUFFIXES)})", *passed_over])
         )
     return paths, passed_over
 
@@ -58,22 +56,32 @@ def colour_beside(depths: list[Path]) -> list[Path]:
     return list_colour(siblings[0], depths) if len(siblings) == 1 and not among else among
 
 
-def _objections(images: list[Path]) -> dict[Path, str]:
-    """Why an image is not depth, for each that is not."""
-    objections = {
-        path: kind
-        for path in images
-        if (kind := UNREAD_FORMATS.get(path.suffix.lower()) or picture_kind(path))
-    }
-    named_depth = [path for path in images if path not in objections and _named_content(path) == DEPTH]
-    depth_numbers = set(map(frame_numbers, named_depth)) - {()}
-    for path in images:
-        content = _named_content(path)
-        if path in objections or content == DEPTH:
-            continue
-        if content in (INFRARED, OTHER) or (content and named_depth):
+def _depth_in(folder: Path, with_grey: bool) -> tuple[list[Path], list[str]]:
+    images = _list_files(folder, (*DEPTH_SUFFIXES, *COLOUR_SUFFIXES, *UNREAD_FORMATS))
+    kinds = {path: UNREAD_FORMATS.get(path.suffix.lower()) or picture_kind(path) for path in images}
+    taken = {"", GREY} if with_grey else {""}
+    if not taken.intersection(kinds.values()):
+        taken.add(MATRIX)  # Some sensors have 4 by 4 zones.
+    objections = {path: kind for path, kind in kinds.items() if kind not in taken}
+    objections |= _objections_to_names([path for path in images if path not in objections])
+    return [path for path in images if path not in objections], _sentences(objections)
+
+
+def _objections_to_names(images: list[Path]) -> dict[Path, str]:
+    """Why an image is not depth, for each that is not, though its pixels could be."""
+    contents = {path: _named_content(path) for path in images}
+
+    def numbers_of(content: str) -> set[tuple]:
+        return {frame_numbers(path) for path in images if contents[path] == content}
+
+    of_depth, of_unnamed = numbers_of(DEPTH), numbers_of("")
+    objections = {}
+    for path, content in contents.items():
+        if content in (INFRARED, OTHER) or (
+            content in (COLOUR, DOUBTFUL) and (of_depth or frame_numbers(path) in of_unnamed)
+        ):
             objections[path] = f"'{telling_word(path.stem)}' in the name"
-        elif frame_numbers(path) in depth_numbers:
+        elif not content and frame_numbers(path) and frame_numbers(path) in of_depth:
             objections[path] = "another of the same number is named as depth"
     return objections
 

@@ -8,7 +8,7 @@ DEPTH, COLOUR, INFRARED, OTHER, DOUBTFUL = "depth", "colour", "infrared", "other
 
 # Cameras give all of these beside depth, and often in the same encoding.
 _WORDS = {
-    DEPTH: "depth depths depthmap depthmaps depthimage distance",
+    DEPTH: "depth depths distance",
     COLOUR: "color colour colors colours rgb bgr rgba",
     INFRARED: "ir nir infra infrared amplitude amplitudes ampl intensity brightness reflectivity",
     OTHER: "confidence thermal",
@@ -18,6 +18,7 @@ _WORDS = {
 }
 _CONTENTS = {word: content for content, words in _WORDS.items() for word in words.split()}
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_JOINED = re.compile("^(left|right|raw)|(left|right|raw|data|frame|image|img|map)s?$")  # As in depthmap.
 
 
 def words_of(name: str) -> list[str]:
@@ -27,7 +28,7 @@ def words_of(name: str) -> list[str]:
 
 def content_of(word: str) -> str:
     """One of the constants above; empty if the word does not tell."""
-    return _CONTENTS.get(word, "")
+    return _CONTENTS.get(_JOINED.sub("", word), "")
 
 
 def telling_word(name: str) -> str:

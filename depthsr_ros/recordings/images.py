@@ -23,10 +23,15 @@ UNREADABLE = "unreadable file"
 
 class ImageRecording(Recording):
     def __init__(
-        self, path: Path, unit_m: float = 0.0, colour: str = "", max_colour_gap_s: float = MAX_COLOUR_GAP_S
+        self,
+        path: Path,
+        unit_m: float = 0.0,
+        colour: str = "",
+        max_colour_gap_s: float = MAX_COLOUR_GAP_S,
+        with_grey: bool = False,
     ) -> None:
         self.path, self.unit_m = path, unit_m
-        self.paths, self.passed_over = find_depth(path) if path.is_dir() else ([path], [])
+        self.paths, self.passed_over = find_depth(path, with_grey) if path.is_dir() else ([path], [])
         self.frame_count = len(self.paths)
         self._colours: dict[Path, Path] = {}
         if colour:

@@ -18,11 +18,13 @@ def open_recording(
     unit_m: float = 0.0,
     colour: str = "",
     max_colour_gap_s: float = MAX_COLOUR_GAP_S,
+    with_grey: bool = False,
 ) -> Recording:
     """Open a bag, a folder of images or one image. ValueError says why it gives no depth.
 
     A bag's `topic` and `info_topic` are found when left empty. A `unit_m` above 0 overrides the
     recording's own. `colour` is a topic, a folder or a file; "auto" takes what lies beside the depth, if any.
+    `with_grey` keeps a folder's 8-bit grey images as frames, for a caller that reads them as disparity.
     """
     path = Path(source).expanduser()
     if is_bag(path):
@@ -33,4 +35,4 @@ def open_recording(
         raise ValueError(f"{path} does not exist")
     if topic or info_topic:
         raise ValueError(f"{path} is not a bag, so it has no topic {topic or info_topic}")
-    return ImageRecording(path, unit_m, colour, max_colour_gap_s)
+    return ImageRecording(path, unit_m, colour, max_colour_gap_s, with_grey)

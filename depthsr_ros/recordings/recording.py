@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from depthsr_ros.base.errors import FrameError
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.messages.pairing import Colour
 
+_Kind = TypeVar("_Kind", bound="Recording")
 FIND_COLOUR = "auto"
 MAX_COLOUR_GAP_S = 0.02
 """At 30 Hz the nearest colour frame is at most 17 ms away."""
@@ -71,7 +72,7 @@ class Recording(ABC):
     passed_over: list[str]
     """For the user: a sentence for each kind of image that is not taken as depth."""
 
-    def __enter__(self) -> Recording:
+    def __enter__(self: _Kind) -> _Kind:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -66,6 +66,7 @@ def test_the_usual_layouts_give_depth_in_order_with_its_colour(tmp_path, depth, 
         "1_ab",
         "1_left",
         "1_conf",
+        "leftirimage7",
     ],
 )
 def test_what_is_named_as_something_else_is_passed_over_and_counted(tmp_path, other):
@@ -81,6 +82,26 @@ def test_infrared_alone_is_refused_but_a_doubtful_word_is_not(tmp_path):
     assert numbers(open_recording(tmp_path / "a")) == [0]
     with pytest.raises(ValueError, match=r"no depth images.*ir_1\.png"):
         open_recording(tmp_path / "b")
+
+
+def test_a_doubtful_word_counts_beside_a_plain_name(tmp_path):
+    write_dataset(tmp_path, ["1.png"], infrared=["1_conf.png"])
+    assert numbers(open_recording(tmp_path)) == [0]
+
+
+def test_stray_arrays_are_not_frames(tmp_path):
+    write_dataset(tmp_path, ["depth/1.png", "depth/2.png", "sample.png"])
+    np.save(tmp_path / "depth" / "K.npy", np.eye(3))
+    assert numbers(open_recording(tmp_path)) == [0, 1]
+    (tmp_path / "zones").mkdir()
+    np.save(tmp_path / "zones" / "1.npy", np.full((4, 4), 1000))
+    assert numbers(open_recording(tmp_path / "zones")) == [0]
+
+
+def test_grey_images_are_frames_only_for_those_who_read_disparity(tmp_path):
+    write_dataset(tmp_path, ["scan.npy"])
+    cv2.imwrite(str(tmp_path / "cones.png"), np.ones((8, 8), np.uint8))
+    assert [open_recording(tmp_path, with_grey=wanted).frame_count for wanted in (False, True)] == [1, 2]
 
 
 def test_files_go_by_the_value_of_their_numbers(tmp_path):
