@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from setuptools import find_namespace_packages, setup
 
 NAME = "depthsr_ros"
-NODES = ["upscaler_node", "trainer_node", "replay_node", "preview_node"]
+NODES = ["upscaler_node", "trainer_node", "replay_node", "preview_node", "in_camera_frame"]
 # A third party's builds of ROS 2, for the demo and the tests on a machine without it. Never over a real ROS.
 KILTED_WHEELS = [
     "ros-rclpy[fastrtps]==9.1.2",

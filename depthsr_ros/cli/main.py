@@ -10,6 +10,7 @@ from depthsr_ros.base.program import INTERRUPTED, run_program
 
 COMMANDS = {
     "upscale": "Upscale a bag, a depth image or a folder of images.",
+    "topics": "Name the depth and camera_info topics that a bag would be read from.",
     "train": "Build a dictionary.",
     "evaluate": "Measure accuracy beside the baselines.",
     "bench": "Measure speed beside the peers.",
