@@ -48,7 +48,7 @@ setup(
     extras_require={
         "bags": ["rosbags>=0.11.9,<0.12", "mcap>=1.6,<2", "lz4", "ruamel.yaml", "zstandard"],
         "opencv": ["opencv-python-headless>=4.5"],
-        "kilted": KILTED_WHEELS,
+        "kilted": [f"{wheel}; platform_machine == 'x86_64'" for wheel in KILTED_WHEELS],
         "bench": ["pyrealsense2"],
         "test": ["pytest"],
         "lint": ["ruff==0.17.8", "mypy==2.5.0", "types-PyYAML", "types-tqdm"],

@@ -16,6 +16,6 @@ expected = depthsr_ros.Upscaler(scale=2)(depth).depth
 np.testing.assert_allclose(expected, depth.repeat(2, 0).repeat(2, 1), rtol=0.01)
 
 np.save("frame.npy", depth)
-subprocess.run([sys.argv[1], "upscale", "frame.npy", "upscaled.npy"], check=True)
+subprocess.run([sys.argv[1], "upscale", "frame.npy", "upscaled.npy", "--preset", "moveit"], check=True)
 np.testing.assert_array_equal(np.load("upscaled.npy"), expected)
 print(f"{depthsr_ros.__file__} upscaled a frame")

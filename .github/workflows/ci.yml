@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [lint, kilted, jazzy, humble, cv_bridge, colcon, installs]
+        stage: [lint, kilted, jazzy, humble, cv_bridge, colcon, installs, arm]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -27,3 +27,15 @@ jobs:
             3.12
             3.11
       - run: .ci/run ${{ matrix.stage }}
+
+  # There are no rclpy wheels for ARM, so the nodes' tests skip.
+  native-arm:
+    runs-on: ubuntu-24.04-arm
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: make test
+      - run: .venv/bin/depthsr bench --section widths --section stages
