@@ -24,6 +24,8 @@ class Bench:
     seconds: float
     """How long each row is timed for, at least."""
     training_patches: int
+    soak_frames: int
+    soak_size: tuple[int, int]
 
     def settings(self, changes: Mapping[str, Any]) -> Settings:
         return Settings().updated(self.chosen).updated(changes)

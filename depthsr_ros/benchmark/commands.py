@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from depthsr_ros.benchmark.bench import Bench
@@ -97,6 +98,12 @@ def write_folder(path: Path, frames: Iterable[np.ndarray]) -> None:
     path.mkdir()
     for number, frame in enumerate(frames):
         write_depth(path / f"{number}.png", frame)
+
+
+def write_pictures(path: Path, pictures: Iterable[np.ndarray]) -> None:
+    path.mkdir()
+    for number, picture in enumerate(pictures):
+        cv2.imwrite(str(path / f"{number}.png"), picture)
 
 
 def write_bag(path: Path, frames: Iterable[np.ndarray]) -> None:

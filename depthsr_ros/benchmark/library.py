@@ -17,7 +17,9 @@ from depthsr_ros.benchmark.bench import SCALES, VGA, Bench, following
 from depthsr_ros.benchmark.timing import Job, Target, faster_than, median_ms, relative_to
 from depthsr_ros.evaluation.tables import Row, Table
 from depthsr_ros.geometry.camera import Camera
+from depthsr_ros.messages.compressed_depth import compressed_depth_draft
 from depthsr_ros.messages.image_message import decode_image
+from depthsr_ros.messages.preview import preview_draft
 from depthsr_ros.stream import Frame, Stream
 
 SIZES = ((160, 120), (320, 240), VGA, (848, 480), (1280, 720), (1920, 1080))
@@ -63,6 +65,7 @@ def cases(bench: Bench) -> Iterator[Table]:
     clip = bench.clip.first(_FEW_FRAMES).resized(*VGA)
     ordinary = bench.job(clip)
     others = [
+        (bench.job(clip, "without fusion", fusion={"frames": 1}), None),
         (bench.job(clip, "one thread", threads=1), None),
         (bench.job(replace(clip, frames=[to_metres(frame) for frame in clip.frames]), "float32"), None),
         (bench.job(clip, "sparse", method="sparse"), None),
@@ -75,23 +78,41 @@ def cases(bench: Bench) -> Iterator[Table]:
     yield Table("Harder frames and other settings", rows)
 
 
+def colour(bench: Bench) -> Iterator[Table]:
+    clip = bench.clip.first(_FEW_FRAMES)
+
+    def row(scale: int, zoom: int) -> Row:
+        shots = [{"depth": frame, "rgb": made.painted(frame, zoom)} for frame in clip.frames]
+        stream = Stream(bench.settings({"scale": scale}), intrinsics=clip.intrinsics)
+        guided = following(f"{clip.size} ×{scale}, colour at ×{zoom}", stream, shots)
+        target = Target("≤", 1.5) if scale == 2 else None
+        return relative_to(bench.job(clip, scale=scale), guided, bench.seconds, target)
+
+    yield Table("Colour guidance", [row(2, 1), row(2, 2), row(4, 4)])
+
+
 def clouds(bench: Bench) -> Iterator[Table]:
     depth = bench.clip.frames[0]
     pinhole = Camera.pinhole(*depth.shape[::-1], *bench.clip.intrinsics)
     distorted = replace(pinhole, distortion_model="plumb_bob", d=BARREL_DISTORTION)
 
-    def row(scale: int, lens: str, camera: Camera) -> Row:
-        settings = bench.settings({"scale": scale, "input.rectification": "raw"})
-        frame = Stream(settings, intrinsics=camera)(depth)
+    def row(scale: int, kind: str, camera: Camera, rgb: np.ndarray | None = None) -> Row:
+        changes = {"scale": scale, "input.rectification": "raw", "rgb.enabled": rgb is not None}
+        frame = Stream(bench.settings(changes), intrinsics=camera)(depth, rgb=rgb)
         points = np.asarray(frame.cloud())
-        job = Job(f"{points.size / 3e6:.2g} M points, {lens}", frame.cloud, [lambda shape, dtype: points])
+        name = f"{points[..., 0].size / 1e6:.2g} M points, {kind}"
+        job = Job(name, frame.cloud, [lambda shape, dtype: points])
         return relative_to(_writing(points), job, bench.seconds, Target("≤", 2))
 
-    lenses = (("pinhole", pinhole), ("distorted", distorted))
-    yield Table("Point clouds", [row(scale, *lens) for scale in (2, 4) for lens in lenses])
+    kinds: list[Any] = [
+        ("pinhole", pinhole),
+        ("distorted", distorted),
+        ("coloured", pinhole, made.painted(depth)),
+    ]
+    yield Table("Point clouds", [row(scale, *kind) for scale in (2, 4) for kind in kinds])
 
 
-def decoding(bench: Bench) -> Iterator[Table]:
+def compressed(bench: Bench) -> Iterator[Table]:
     def job(codec: str, payloads: Sequence[bytes]) -> Job:
         header, name = struct.pack("<iff", 0, 0, 0), f"16UC1; compressedDepth {codec}"
         messages = [SimpleNamespace(format=name, data=header + payload) for payload in payloads]
@@ -100,6 +121,21 @@ def decoding(bench: Bench) -> Iterator[Table]:
     png = job("png", [cv2.imencode(".png", frame)[1].tobytes() for frame in bench.clip.frames])
     rvl = job("rvl", [made.encode_rvl(frame) for frame in bench.clip.frames])
     yield Table("Decoding compressedDepth", [faster_than(png, rvl, bench.seconds)])
+
+    frame = bench.job(bench.clip.first(_FEW_FRAMES), scale=2)
+    pairs = [(shot["depth"], frame.call(shot).depth) for shot in frame.inputs]
+    outputs = [
+        Job("~/image/compressedDepth", lambda pair: compressed_depth_draft(pair[1]), pairs),
+        Job("~/preview/compressed", lambda pair: preview_draft(*pair), pairs),
+    ]
+    rows = [
+        {
+            **relative_to(frame, output, bench.seconds),
+            "size_mb": output.call(pairs[-1]).fields["data"].size / 1e6,
+        }
+        for output in outputs
+    ]
+    yield Table("Making the compressed outputs", rows)
 
 
 def _writing(output: np.ndarray) -> Job:

@@ -29,8 +29,9 @@ USUAL_SECTIONS = {
     "stages": library.stages,
     "sizes": library.sizes,
     "cases": library.cases,
+    "colour": library.colour,
     "clouds": library.clouds,
-    "decoding": library.decoding,
+    "compressed": library.compressed,
     "commands": commands.commands,
     "live": bench_live.live,
 }
@@ -74,6 +75,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="To train on. Default: %(default)s, as for the shipped dictionaries.",
     )
+    add("--soak-frames", type=int, default=100_000, metavar="N", help="For the soak. Default: %(default)s.")
+    add(
+        "--soak-size",
+        nargs=2,
+        type=int,
+        default=(160, 120),
+        metavar=("WIDTH", "HEIGHT"),
+        help="Of the soak's frames. Default: 160 120.",
+    )
     add_report_arguments(parser, without=("scale", "dictionary"))
 
 
@@ -81,10 +91,14 @@ def run(arguments: argparse.Namespace) -> None:
     settings = read_settings(arguments, Settings())
     if not 0 < arguments.seconds <= 60:
         raise ValueError(f"--seconds must be above 0 and at most 60, not {arguments.seconds:g}")
+    if arguments.soak_frames < 100 or not all(16 <= side <= 2048 for side in arguments.soak_size):
+        raise ValueError("the soak takes 100 frames or more, of 16 to 2048 pixels a side")
     clip = _recorded_clip(arguments, settings) if arguments.frames else simulated_clip()
     chosen = given_settings(settings, arguments)
     chosen.pop("input.unit_m", None)  # The frames are millimetres by now.
-    bench = Bench(clip, chosen, arguments.seconds, arguments.patches)
+    bench = Bench(
+        clip, chosen, arguments.seconds, arguments.patches, arguments.soak_frames, arguments.soak_size
+    )
 
     def tables() -> Iterator[Table]:
         yield Table("Conditions", [_conditions(clip, settings.threads)])

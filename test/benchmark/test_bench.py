@@ -3,6 +3,7 @@
 import json
 import platform
 import struct
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -15,6 +16,7 @@ from depthsr_ros.benchmark.bench import following
 from depthsr_ros.cli import bench_live
 from depthsr_ros.cli.main import main
 from depthsr_ros.messages.rvl import decode_rvl
+from depthsr_ros.nodes.harness.soak import SoakResult
 
 
 def wall_with_a_hole():
@@ -120,7 +122,7 @@ def test_each_width_is_timed_in_a_process_that_compiles_for_it(bench, monkeypatc
 
 @pytest.mark.parametrize(
     ("section", "figure", "row_count"),
-    [("clouds", "times_as_long", 4), ("decoding", "times_faster", 1)],
+    [("clouds", "times_as_long", 6), ("colour", "times_as_long", 3), ("compressed", "time_ms", 3)],
 )
 def test_a_section_gives_its_rows(bench, section, figure, row_count):
     assert [row[figure] > 0 for row in bench("--section", section)] == [True] * row_count
@@ -145,9 +147,31 @@ def test_frames_of_two_sizes_are_refused(tmp_path, capsys):
     assert "differ in size" in capsys.readouterr().err
 
 
-def test_the_live_section_measures_a_real_node(bench, monkeypatch):
+def test_the_live_section_measures_the_node_beside_one_that_computes_nothing(bench, monkeypatch):
     pytest.importorskip("rclpy")
-    monkeypatch.setattr(bench_live, "CASES", bench_live.CASES[1:2])
-    rows = bench("--section", "live")
-    memory_mb = [row["value"] for row in rows if row["figure"] == "memory, MB"]
-    assert len(memory_mb) == 1 and memory_mb[0] > 50
+    monkeypatch.setattr(bench_live, "OTHER_CASES", ())
+    for name in ("USUAL", "NOTHING", "NAV2"):
+        case = getattr(bench_live, name)
+        monkeypatch.setattr(
+            bench_live, name, replace(case, size=(64, 48), options={**case.options, "idle_s": 0})
+        )
+    usual, nothing, nav2, ratio, *_ = bench("--section", "live", "--seconds", "0.05")
+    assert ratio["value"] == pytest.approx(usual["latency_p99_ms"] / nothing["latency_p99_ms"])
+    assert usual["memory_mb"] > nothing["memory_mb"] > 20
+    assert 0 < nav2["rate_hz"] < 15
+
+
+def test_the_soak_accounts_for_every_frame(bench):
+    pytest.importorskip("rclpy")
+    rows = bench("--section", "soak", "--soak-frames", "400", "--soak-size", "64", "48")
+    figures = {row["figure"]: row["value"] for row in rows}
+    assert figures["frames with a fault"] >= 12  # One of each kind.
+    assert 400 - figures["clouds delivered"] == figures["frames that cannot be read"] > 0
+    assert figures["frames unaccounted for"] == 0
+
+
+def test_a_frame_that_vanishes_in_the_node_is_unaccounted_for():
+    whole = SoakResult(100, 5, 2, 98, 100, 98, 2, 1.0, [])
+    assert whole.unaccounted == 0
+    for count in ("delivered", "received", "published", "dropped"):
+        assert replace(whole, **{count: getattr(whole, count) - 1}).unaccounted == 1

@@ -8,29 +8,26 @@ import math
 import os
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from depthsr_ros.bags.paths import is_bag
 from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S, NodeProcess, node_command, private_domain
 from depthsr_ros.nodes.transport import PROFILE_VARIABLES, TRANSPORTS_VARIABLE
 from depthsr_ros.settings import Settings
-
-# Files come without calibration. Which lens they are given costs the node nothing.
-_FOCAL_PX = 525.0
 
 
 @dataclass(frozen=True)
 class LiveMeasurement:
     sent: int
     delivered: int
-    """Frames of which both the image and the cloud reached the subscriber."""
+    """Frames of which the cloud reached the subscriber, and the image if it takes that."""
     rate_hz: float
     latency_p50_ms: float
-    """From just before the camera publishes until the subscriber holds image and cloud; NaN if none came."""
+    """From just before the camera publishes until the subscriber holds them; NaN if none came."""
     latency_p99_ms: float
     ready_s: float
     """From starting the node's process until it has subscribed."""
@@ -57,7 +54,7 @@ def measure_live(
     settings: Settings | None = None,
     *,
     source: str | os.PathLike[str] = "",
-    unit_m: float = 0.0,
+    intrinsics: Sequence[float] = (),
     width: int = 640,
     height: int = 480,
     rate_hz: float = 30.0,
@@ -65,25 +62,30 @@ def measure_live(
     camera_profile: bool = True,
     idle_s: float = 0.0,
     cached_kernels: bool = True,
+    computes: bool = True,
+    takes_image: bool = True,
+    takes_compressed: bool = False,
 ) -> LiveMeasurement:
     """Run the node with `settings` on 16UC1 frames for `duration_s`, then let it idle for `idle_s`.
 
-    The frames are the files in `source`, counting `unit_m`, or else simulated at `width` × `height`.
+    The frames are the files in `source`, with `intrinsics`, or else simulated at `width` × `height`. With
+    `rgb.enabled` in the settings, they come with their colour.
     The camera has this package's Fast DDS profile or, without `camera_profile`, the defaults. The
     subscriber is reliable, with default DDS settings and a tuned allocator. Without `cached_kernels`
-    the node compiles afresh. Raises OSError if a process fails, and ValueError without rclpy.
+    the node compiles afresh, and without `computes` a node that only publishes stands in for it. The
+    subscriber takes the cloud, and what `takes_image` and `takes_compressed` say.
+
+    Raises OSError if a process fails, and ValueError without rclpy.
     """
     if importlib.util.find_spec("rclpy") is None:
         raise ValueError("this needs ROS 2: source it, or run `make setup` to install rclpy")
-    if source and is_bag(source):
-        raise ValueError(f"{source} is a bag, whose stamps are not of today; give a folder of depth images")
-    frames = (
-        {"source": source, "unit_m": unit_m, "fx": _FOCAL_PX}
-        if source
-        else {"width": width, "height": height}
-    )
+    settings = settings or Settings()
+    lens = dict(zip(("fx", "fy", "cx", "cy"), intrinsics, strict=False))
+    frames = {"source": source, **lens} if source else {"width": width, "height": height}
     max_frames = math.ceil(rate_hz * (duration_s + 2 * START_TIMEOUT_S))  # Even if nobody stops it.
     replay: dict[str, Any] = {**frames, "encoding": "16UC1", "rate_hz": rate_hz, "max_frames": max_frames}
+    replay["rgb"] = "auto" if settings.rgb.enabled else ""
+    takes = {"image": takes_image, "compressed": takes_compressed, "duration_s": duration_s}
 
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -95,12 +97,14 @@ def measure_live(
             return stack.enter_context(NodeProcess(node_command(module, parameters), environment))
 
         camera = start("replay_node", replay, ours if camera_profile else stock)
-        probe = start("harness.probe_node", {"output": scratch / "seen.npz", "duration_s": duration_s}, stock)
+        probe = start("harness.probe_node", {"output": scratch / "seen.npz", **takes}, stock)
         probe.wait_for("camera seen", camera)
 
         cache = {} if cached_kernels else {"NUMBA_CACHE_DIR": str(scratch / "kernels")}
         started_ns = time.time_ns()
-        node = start("upscaler_node", (settings or Settings()).values(), {**ours, **cache})
+        node = start(
+            "upscaler_node" if computes else "harness.null_node", settings.values(), {**ours, **cache}
+        )
         node.wait_for("Upscaling")
         ready_s = (time.time_ns() - started_ns) / 1e9
         probe.wait_for("measuring", camera, node)
