@@ -12,7 +12,7 @@ import sys
 
 from rclpy.node import Node
 
-from depthsr_ros.nodes.runtime.camera_input import subscribe_to_depth
+from depthsr_ros.nodes.runtime.camera_input import subscribe_to_images
 from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
 
@@ -24,7 +24,7 @@ def main() -> int:
 
     def wait(node: Node) -> None:
         frames: queue.SimpleQueue[str] = queue.SimpleQueue()
-        topic = subscribe_to_depth(node, "image", lambda message: frames.put(message.header.frame_id)).topic
+        topic = subscribe_to_images(node, "image", lambda message: frames.put(message.header.frame_id)).topic
         node.get_logger().info(f"rviz opens with the first image on {topic}.")
         with spinning(node):
             found.append(frames.get())

@@ -162,7 +162,7 @@ def test_a_bag_is_played_on_the_topics_that_the_upscaler_takes(installed, tmp_pa
     replay, upscaler = processes["replay_node"], processes["upscaler_node"]
     settings = ReplaySettings().updated(replay.parameters)
     assert (settings.topic, settings.speed) == (builders.DEPTH, 2.0)
-    assert upscaler.remappings == {"image": builders.DEPTH, **replay.remappings}
+    assert upscaler.remappings == replay.remappings == {"image": builders.DEPTH, "rgb": "depthsr_replay/rgb"}
     assert upscaler.parameters["use_sim_time"]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from rclpy.node import Node
 
 from depthsr_ros.messages.drafts import IMAGE, POINT_CLOUD, cloud_draft
-from depthsr_ros.nodes.runtime.camera_input import subscribe_to_depth
+from depthsr_ros.nodes.runtime.camera_input import subscribe_to_images
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.messages import image_message, ros_message
 from depthsr_ros.nodes.runtime.outputs import create_output
@@ -26,7 +26,7 @@ def _serve(node: Node) -> None:
     scale = declare_settings(node, NodeSettings()).scale
     publishers = create_output(node, IMAGE, "~/image"), create_output(node, POINT_CLOUD, "~/points")
     newest: Mailbox[Any] = Mailbox()
-    subscribe_to_depth(node, "image", newest.put)
+    subscribe_to_images(node, "image", newest.put)
     node.get_logger().info("Upscaling nothing.")
     with spinning(node):
         first = newest.take()

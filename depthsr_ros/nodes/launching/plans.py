@@ -62,9 +62,9 @@ def _bag(arguments: Values, settings: Values, site: Site) -> list[Process]:
         "loop": arguments["loop"],
         "wait_for_subscriber": True,
     }
-    replay = Process("replay_node", parameters, {"rgb": _RECORDED_RGB}, arguments["namespace"])
     # replay_node publishes camera_info beside the images, wherever it was recorded.
-    topics = {"image": recorded["image"], "rgb": colour and _RECORDED_RGB}
+    topics = {"image": recorded["image"], **({"rgb": _RECORDED_RGB} if colour else {})}
+    replay = Process("replay_node", parameters, topics, arguments["namespace"])
     return [*_upscaler({**arguments, "use_sim_time": True}, settings, site, topics), replay]
 
 
