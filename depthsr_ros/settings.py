@@ -54,7 +54,7 @@ class InputSettings(Group):
         "Whether lens distortion is already removed; auto says yes for a topic with 'rect' in its name.",
         choices=("auto", "rectified", "raw"),
     )
-    calibration: str = setting("", "A camera calibration YAML file, used instead of camera_info.")
+    calibration: str = setting("", "A calibration file, used instead of camera_info.")
 
 
 @dataclass(frozen=True)

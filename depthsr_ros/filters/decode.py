@@ -10,7 +10,7 @@ from depthsr_ros.compute.planes import BORDER, Planes
 from depthsr_ros.compute.workers import Workers
 
 # Far outside any depth in any unit, and well inside what float32 can square.
-_LEAST_DEPTH, _MOST_DEPTH = np.float32(1e-9), np.float32(1e12)
+_LEAST_DEPTH, _MOST_DEPTH = np.float32(1e-9), 1e12
 
 
 def decode(depth: np.ndarray, planes: Planes, workers: Workers, unit_m: float = 0.0) -> np.ndarray:

@@ -33,7 +33,7 @@ class ReplaySettings(Group):
     unit_m: float = setting(
         0.0, "Metres per count; 0 means the bag's own, or else mm for integers and m for floats.", (0, 1000)
     )
-    calibration: str = setting("", "Files: a camera calibration YAML file, instead of fx, fy, cx and cy.")
+    calibration: str = setting("", "Files: a calibration file, instead of fx, fy, cx and cy.")
     fx: float = setting(0.0, "Files: focal length in pixels; 0 publishes no camera_info.", (0, 1e6))
     fy: float = setting(0.0, "Files: vertical focal length; 0 means fx.", (0, 1e6))
     cx: float = setting(-1.0, "Files: principal point's column; -1 means the middle.", (-1, 1e6))
