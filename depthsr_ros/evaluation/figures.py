@@ -68,11 +68,25 @@ def surfaces(frames: Mapping[str, np.ndarray], lens: Intrinsics) -> np.ndarray:
     whole_range, unmarked = depth_range(first), np.zeros(first.shape, bool)
     columns = []
     for name, depth in frames.items():
-        lit = np.nan_to_num(np.tensordot(_LIGHT, normals(depth, lens), 1)).clip(0, 1)
-        shaded = cv2.cvtColor((255 * lit).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+        shaded = cv2.cvtColor((255 * _lit(depth, lens)).astype(np.uint8), cv2.COLOR_GRAY2BGR)
         pictures = colourise(depth, *whole_range), shaded, side_view(depth, first, unmarked)
         columns.append(list(map(_panel, pictures, (name, "Normals", "Side view"))))
     return _grid(columns)
+
+
+def lit_side_by_side(
+    frames: Mapping[str, tuple[np.ndarray, Intrinsics]], whole_range: tuple[float, float]
+) -> np.ndarray:
+    """Each frame coloured by depth, and shaded by its normals, which shows its noise."""
+    columns = []
+    for name, (depth, lens) in frames.items():
+        picture = colourise(depth, *whole_range) * (0.35 + 0.65 * _lit(depth, lens)[..., None])
+        columns.append([_panel(picture.astype(np.uint8), name)])
+    return _grid(columns)
+
+
+def _lit(depth: np.ndarray, lens: Intrinsics) -> np.ndarray:
+    return np.nan_to_num(np.tensordot(_LIGHT, normals(depth, lens), 1)).clip(0, 1)
 
 
 def side_view(depth: np.ndarray, reference: np.ndarray, marked: np.ndarray) -> np.ndarray:

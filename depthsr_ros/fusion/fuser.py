@@ -16,7 +16,7 @@ from depthsr_ros.fusion.optics import Optics
 from depthsr_ros.fusion.steady import Evidence, Held, keep_surfaces
 
 LONGEST_GAP_S = 0.75
-STILL_PX = 1.0
+STILL_PX = 0.1
 """Edges are held steady while the picture moves by less than this from one frame to the next."""
 _MOST_PACE = 4.0
 

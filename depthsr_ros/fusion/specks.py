@@ -41,7 +41,10 @@ def _tolerance(w: float, noise: float) -> float:
 
 @helper
 def flag_lone(current: np.ndarray, new: Memory, row: int, flags: np.ndarray) -> None:
-    """Flag the pixels of a row that may be specks: new ones that are part of no straight line of three."""
+    """Flag the pixels of a row that may be specks: new ones that are part of no straight line of three.
+
+    A pixel between a nearer and a farther surface is none: it is mixed from them, and tells where the edge is.
+    """
     stride = current.shape[1]
     first, end = row_span(current, row)
     for pixel in range(first, end, LANES):
@@ -53,6 +56,8 @@ def flag_lone(current: np.ndarray, new: Memory, row: int, flags: np.ndarray) -> 
             for step in (1, stride, stride - 1, stride + 1):
                 behind, ahead = abs(load(current, pixel - step) - w), abs(load(current, pixel + step) - w)
                 lone &= ~((behind < reach) & (ahead < reach))
+                rise, earlier_rise = load(current, pixel + 2 * step) - w, w - load(current, pixel - 2 * step)
+                lone &= ~(rise * earlier_rise > 0)
             store_flags(flags, pixel, lone & (w < np.inf))
 
 
