@@ -44,7 +44,15 @@ setup(
     ],
     # The floors are Humble's versions, so that pip keeps what a ROS system has. OpenCV is an extra because
     # pip cannot see Ubuntu's, and would hide it and its NumPy behind newer ones that break cv_bridge.
-    install_requires=["numpy>=1.21", "scipy>=1.8", "numba>=0.55", "PyYAML", "threadpoolctl", "tqdm"],
+    install_requires=[
+        "numpy>=1.21",
+        "scipy>=1.8",
+        "numba>=0.55",
+        "Pillow",
+        "PyYAML",
+        "threadpoolctl",
+        "tqdm",
+    ],
     extras_require={
         "bags": ["rosbags>=0.11.9,<0.12", "mcap>=1.6,<2", "lz4", "ruamel.yaml", "zstandard"],
         "opencv": ["opencv-python-headless>=4.5"],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 from PIL import Image
@@ -19,6 +20,8 @@ _RATE_HZ = 20
 """A GIF counts in hundredths of a second."""
 _SETTLING_FRAMES = 10
 _COLOURS = 128
+_NO_DITHER: Any = 0
+"""Pillow 9.0 has no `Image.Dither`."""
 
 
 def write_fusion_animation(path: Path, settings: Settings) -> None:
@@ -35,5 +38,5 @@ def write_fusion_animation(path: Path, settings: Settings) -> None:
             pictures.append(Image.fromarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)))
     # One palette for all, or the colours themselves would flicker.
     palette = pictures[0].quantize(_COLOURS)
-    first, *others = (picture.quantize(palette=palette, dither=0) for picture in pictures)
+    first, *others = (picture.quantize(palette=palette, dither=_NO_DITHER) for picture in pictures)
     first.save(path, "GIF", save_all=True, append_images=others, duration=1000 // _RATE_HZ, loop=0)

@@ -80,13 +80,14 @@ def lit_side_by_side(
     """Each frame coloured by depth, and shaded by its normals, which shows its noise."""
     columns = []
     for name, (depth, lens) in frames.items():
-        picture = colourise(depth, *whole_range) * (0.35 + 0.65 * _lit(depth, lens)[..., None])
+        light = 0.35 + 0.65 * _lit(depth, lens, beside_holes=0.6)
+        picture = colourise(depth, *whole_range) * light[..., None]
         columns.append([_panel(picture.astype(np.uint8), name)])
     return _grid(columns)
 
 
-def _lit(depth: np.ndarray, lens: Intrinsics) -> np.ndarray:
-    return np.nan_to_num(np.tensordot(_LIGHT, normals(depth, lens), 1)).clip(0, 1)
+def _lit(depth: np.ndarray, lens: Intrinsics, beside_holes: float = 0.0) -> np.ndarray:
+    return np.nan_to_num(np.tensordot(_LIGHT, normals(depth, lens), 1), nan=beside_holes).clip(0, 1)
 
 
 def side_view(depth: np.ndarray, reference: np.ndarray, marked: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def _tolerance(w: float, noise: float) -> float:
 def flag_lone(current: np.ndarray, new: Memory, row: int, flags: np.ndarray) -> None:
     """Flag the pixels of a row that may be specks: new ones that are part of no straight line of three.
 
-    A pixel between a nearer and a farther surface is none: it is mixed from them, and tells where the edge is.
+    A pixel between a nearer and a farther surface is none: it is mixed, and tells where the edge is.
     """
     stride = current.shape[1]
     first, end = row_span(current, row)

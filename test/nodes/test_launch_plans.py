@@ -76,7 +76,7 @@ def test_the_manifest_declares_all_that_is_imported_or_started():
     used |= {process.package for process in started(DEMO).values()}
     without_a_key = VENV_ONLY - {"numba"} | {"pyrealsense2"}  # The README and docs/install.md name them.
     needed = used - sys.stdlib_module_names - without_a_key - {"depthsr_ros"}
-    keys = {"cv2": "python3-opencv"}
+    keys = {"cv2": "python3-opencv", "PIL": "python3-pil"}
     assert {name for name in needed if not {keys.get(name, name), f"python3-{name}"} & declared} == set()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from rosgraph_msgs.msg import Clock  # After node_rig, which skips without ROS.
 from support import bag_builders
@@ -100,6 +101,10 @@ def test_the_demo_prints_its_figures_and_writes_a_picture_and_a_cloud(tmp_path, 
     assert " Hz" in (printed := capsys.readouterr().out)
     assert "p99" in printed
     assert cv2.imread(str(tmp_path / "out" / "before_after.png")).std() > 10
+    with PIL.Image.open(tmp_path / "out" / "fusion.gif") as animation:
+        assert animation.n_frames == 40
+        raw, fused = np.hsplit(np.asarray(animation.convert("L"), float)[40:], 2)
+    assert np.median(np.abs(fused[4:] - fused[:-4])) < np.median(np.abs(raw[4:] - raw[:-4]))
     assert (tmp_path / "out" / "cloud.ply").stat().st_size > 12 * 250_000
 
 
