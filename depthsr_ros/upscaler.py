@@ -5,21 +5,23 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from depthsr_ros.base.colour import Guidance, checked_colour
-from depthsr_ros.base.depth import ENCODINGS, MOST_COUNTS, depth_dtype, unit_of
+from depthsr_ros.base.depth import ENCODINGS, depth_dtype, has_depth
 from depthsr_ros.base.limits import check_frame_size
 from depthsr_ros.base.mask import NO_DEPTH
+from depthsr_ros.compute.planes import flagged_pixels
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.file import load_dictionary
 from depthsr_ros.filters.preprocessing import Prepared, Preprocessor
 from depthsr_ros.fusion.fuser import Fuser
 from depthsr_ros.reconstruction.method import choose_method
+from depthsr_ros.reconstruction.outlines import Outlines
 from depthsr_ros.reconstruction.output import Blocks, Output, Reconstruction
 from depthsr_ros.reconstruction.snap import snap_blocks
 from depthsr_ros.reconstruction.wires import WireKeeper
@@ -30,21 +32,16 @@ from depthsr_ros.settings import Settings
 class Result:
     depth: np.ndarray
     """uint16 millimetres or float32 metres. No depth is 0 or NaN; ±Inf pass through floats."""
-    input_mask: np.ndarray
-    """The mask at the input's resolution: each of its pixels stands for `scale` × `scale` of `depth`."""
-    scale: int
+    _draw_mask: Callable[[], np.ndarray] | None = field(repr=False)
     _draw_metres: Callable[[], np.ndarray] | None = field(repr=False)
     guidance: Guidance | None = None
     """What the colour image did; None without one."""
 
     @cached_property
     def mask(self) -> np.ndarray:
-        """uint8, as large as `depth`: 255 measured, 128 filled in, 0 no depth."""
-        return (
-            np.stack([self.input_mask] * self.scale, 2)
-            .reshape(len(self.input_mask), -1)
-            .repeat(self.scale, 0)
-        )
+        """uint8, as large as `depth`: 255 where the camera saw this surface, 128 a guess, 0 no depth."""
+        assert self._draw_mask
+        return self._draw_mask()
 
     @cached_property
     def metres(self) -> np.ndarray:
@@ -53,7 +50,13 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """Threads cannot go to another process, so what they would draw goes instead."""
-        return {**vars(self), "metres": self.metres, "_draw_metres": None}
+        return {
+            **vars(self),
+            "mask": self.mask,
+            "metres": self.metres,
+            "_draw_mask": None,
+            "_draw_metres": None,
+        }
 
 
 class Upscaler:
@@ -78,6 +81,7 @@ class Upscaler:
         self._preprocess = Preprocessor(settings, trained.shock_steps if trained else 0, self.workers)
         self._output = Output(settings.scale, bool(trained and trained.off_centre), self.workers)
         self._wires = WireKeeper(self._output.block_offsets, settings.scale)
+        self._outlines = Outlines(self._output.block_offsets)
         self._one_frame_at_a_time = threading.Lock()
         self._compile()
 
@@ -104,13 +108,9 @@ class Upscaler:
             frame = self._preprocess(depth, self._finished, fuser)
             edges = self._rebuild_edges(frame)
             self._finished("edge pixels")
-            result = self._encode(frame, edges, depth.dtype, out)
-            self._finished("output")
-            if fuser:
-                held = fuser.steady(out, result.input_mask)
-                if held and result._draw_metres:
-                    result = replace(result, _draw_metres=partial(held.drawn_over, result._draw_metres))
-                self._finished("steady edges")
+            outlines = [self._outlines.reshape(frame)] if self.settings.scale > 1 else []
+            self._finished("outlines")
+            result = self._encode(frame, edges, outlines, out, fuser)
         return result
 
     def _rebuild_edges(self, frame: Prepared) -> list[Blocks]:
@@ -121,23 +121,36 @@ class Upscaler:
             blocks = Blocks(pixels[start:stop], estimate(pixels[start:stop]))
             if self.settings.edges == "sharp":
                 snap_blocks(blocks, self._output.block_offsets, frame)
-                self._wires.keep(blocks.values, blocks.pixels, frame.surfaces.depth, frame.surfaces.trusted)
+                self._wires.keep(blocks, frame.surfaces)
             edges.append(blocks)
 
         self.workers.run(rebuild, len(pixels), least=512, most=8192)
         return edges
 
-    def _encode(self, frame: Prepared, edges: list[Blocks], given: np.dtype, out: np.ndarray) -> Result:
-        unit_m = unit_of(given, self.settings.input.unit_m)
-        surfaces, gain = frame.surfaces, unit_m / unit_of(out.dtype)
-        rebuilt = Reconstruction(surfaces.depth, surfaces.slope_x, surfaces.slope_y, edges)
-        self._output.draw(rebuilt, gain, out, frame.raw)
-        if out.dtype.kind == "f":
-            return Result(out, frame.mask, self.settings.scale, None)
-        if gain > 1 or given.kind == "f":
-            frame.mask[frame.planes.interior(surfaces.depth) * gain >= MOST_COUNTS] = NO_DEPTH
-        draw_metres = partial(self._output.draw_floats, rebuilt, unit_m, out.shape)
-        return Result(out, frame.mask, self.settings.scale, draw_metres)
+    def _encode(
+        self,
+        frame: Prepared,
+        edges: list[Blocks],
+        outlines: list[Blocks],
+        out: np.ndarray,
+        fuser: Fuser | None,
+    ) -> Result:
+        surfaces, output, is_float = frame.surfaces, self._output, out.dtype.kind == "f"
+        if is_float:
+            near, far = flagged_pixels(frame.decoded.too_near), flagged_pixels(frame.decoded.too_far)
+            edges = [*edges, output.infinite(near, -1), output.infinite(far, 1)]
+        rebuilt = Reconstruction(*surfaces[:3], surfaces.mask, edges, outlines)
+        draw_mask = partial(output.draw_mask, rebuilt, out.shape)
+        draw_metres = partial(output.draw_floats, rebuilt, out.shape)
+        is_whole = output.draw(rebuilt, out)
+        self._finished("output")
+        if fuser:
+            if held := fuser.steady(out, frame.planes.interior(surfaces.mask)):
+                draw_metres = partial(held.drawn_over, draw_metres)
+            self._finished("steady edges")
+        if not is_whole:
+            draw_mask = partial(np.copy, np.where(has_depth(out), draw_mask(), np.uint8(NO_DEPTH)))
+        return Result(out, draw_mask, None if is_float else draw_metres)
 
     def _checked_output(self, depth: np.ndarray, out: np.ndarray | None) -> np.ndarray:
         dtype = depth_dtype(depth, self.settings.output.encoding)
@@ -158,7 +171,8 @@ class Upscaler:
 
     def _compile(self) -> None:
         """Run a frame with noise, a hole, an edge and mixed pixels, so that no real frame waits for numba."""
-        frame = np.random.default_rng(0).normal([1000] * 16 + [2000] + [3000] * 15, 5, (32, 32))
+        frame = np.random.default_rng(0).normal([1000] * 24 + [2000] + [3000] * 23, 40, (48, 48))
         frame[8, 8] = 0
         for dtype in ENCODINGS.values():
-            self(frame.astype(dtype), out=np.empty(np.multiply(frame.shape, self.settings.scale), dtype))
+            out = np.empty(np.multiply(frame.shape, self.settings.scale), dtype)
+            _ = self(frame.astype(dtype), out=out).mask

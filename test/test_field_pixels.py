@@ -145,13 +145,25 @@ def test_a_measured_pixel_takes_no_depth_from_a_filled_one(upscale, seen):
     assert_on_surfaces(result.depth[enlarged(near, upscale)], 1000)
 
 
-@pytest.mark.parametrize("kind", ["square", "corners", "everything"])
+@pytest.mark.parametrize("kind", ["square", "everything"])
 def test_large_holes_do_not_shrink(upscale, seen, kind):
     y, x = np.abs(np.indices((SIDE, SIDE)) - 31.5)
-    empty = {"square": np.maximum(y, x) < 15, "corners": np.hypot(y, x) > 34, "everything": y > 0}[kind]
+    empty = {"square": np.maximum(y, x) < 15, "everything": y > 0}[kind]
     result = upscale(seen(wall() * ~empty))
     np.testing.assert_array_equal(result.depth == 0, enlarged(empty, upscale))
     np.testing.assert_array_equal(result.mask == 0, enlarged(empty, upscale))
+
+
+def test_empty_corners_do_not_shrink(upscale, seen):
+    def radii(scale):
+        return np.hypot(*((np.indices((SIDE * scale,) * 2) + 0.5) / scale - SIDE / 2))
+
+    result, radius = upscale(seen(wall() * (radii(1) <= 34))), radii(upscale.settings.scale)
+    np.testing.assert_array_equal(result.depth == 0, result.mask == 0)
+    assert (
+        np.abs(radius[(result.mask == 0) != (radius > 34)] - 34).max(initial=0) < 0.5**0.5
+    )  # Within its own pixel.
+    assert (result.mask == 0).mean() == pytest.approx((radii(1) > 34).mean(), rel=0.02)
 
 
 def test_nan_and_the_infinities_are_kept_apart(upscale):
@@ -168,7 +180,8 @@ def test_nan_and_the_infinities_are_kept_apart(upscale):
 )
 def test_zero_negative_and_saturated_values_are_no_depth(upscale, kind, value, none):
     result = upscale(halves(1000, value).astype(kind))
-    np.testing.assert_array_equal(result.depth, enlarged(halves(1000, none), upscale))
+    # Inverting a float32 twice may change its last bit.
+    np.testing.assert_allclose(result.depth, enlarged(halves(1000, none), upscale), rtol=2**-23)
 
 
 def test_too_far_for_16_bits_is_no_depth_and_the_rest_is_rounded(upscale):

@@ -14,6 +14,8 @@ MILLIMETRE_M = 0.001
 SATURATED = 0xFFFF
 MOST_COUNTS = SATURATED - 0.5
 """Anything farther rounds to no depth in uint16."""
+NEAREST_M = 1e-6
+"""Nothing nearer is depth, so that its inverse can be cubed in float32."""
 FARTHEST_M = 1e5
 """Renderers fill their background with a huge number. From here on, it means too far, as +Inf does."""
 ENCODINGS = {"16UC1": np.dtype(np.uint16), "32FC1": np.dtype(np.float32)}

@@ -144,9 +144,3 @@ def difference(plane: np.ndarray, pixel: int, centre: Lanes) -> Lanes:
 def minmod(first: Lanes, second: Lanes) -> Lanes:
     """Of two slopes the gentler, or 0 if their signs differ."""
     return maximum(minimum(first, second), minimum(maximum(first, second), 0))
-
-
-@helper
-def deviation_at(noise: tuple[float, float, float], z: Lanes) -> Lanes:
-    """The standard deviation that a `Noise` gives at depth `z`."""
-    return (z * noise[2] + noise[1]) * z + noise[0]

@@ -1,40 +1,60 @@
-"""A caller's frame, brought into a plane."""
+"""A caller's frame, brought into a plane of inverse depth. There, and not in depth, planes are linear."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from depthsr_ros.base.depth import FARTHEST_M, SATURATED, unit_of
+from depthsr_ros.base.depth import FARTHEST_M, NEAREST_M, SATURATED
 from depthsr_ros.compute.jit import kernel
-from depthsr_ros.compute.planes import BORDER, Planes
+from depthsr_ros.compute.lanes import LANES, load, store, where
+from depthsr_ros.compute.planes import BORDER, Planes, row_span, store_flags
 from depthsr_ros.compute.workers import Workers
 
-# Far outside any depth in any unit, and well inside what float32 can square.
-_LEAST_DEPTH, _MOST_DEPTH = np.float32(1e-9), 1e12
+
+class Decoded(NamedTuple):
+    inverse: np.ndarray
+    """1 / z in 1/m, NaN for no depth."""
+    too_near: np.ndarray
+    """The flags of the pixels that hold -Inf."""
+    too_far: np.ndarray
+    """The flags of those that hold +Inf, or `FARTHEST_M` and more."""
 
 
-def decode(depth: np.ndarray, planes: Planes, workers: Workers, unit_m: float = 0.0) -> np.ndarray:
-    """Return a plane of `depth`, in its own unit: NaN for no depth, -Inf too near and +Inf too far."""
-    counts = depth.dtype.kind == "u"
+def decode(depth: np.ndarray, unit_m: float, planes: Planes, workers: Workers) -> Decoded:
     with np.errstate(over="ignore"):
-        source = np.require(depth, np.uint16 if counts else np.float32, ["C", "A"]).view()
+        source = np.require(depth, np.uint16 if depth.dtype.kind == "u" else np.float32, ["C", "A"]).view()
     source.flags.writeable = False  # One compiled form serves writable and read-only frames.
-    limit = np.float32(SATURATED if counts else min(FARTHEST_M / unit_of(depth.dtype, unit_m), _MOST_DEPTH))
-    beyond = np.float32(np.nan if counts else np.inf)
-    raw = planes.new()
-    workers.run(_decode, planes.height, source, raw, limit, beyond, least=600)
-    return raw
+    decoded = Decoded(planes.new(), planes.new_flags(), planes.new_flags())
+    workers.run(_decode, planes.height, source, float(unit_m), *decoded, least=600)
+    return decoded
 
 
 @kernel
 def _decode(
-    start: int, stop: int, source: np.ndarray, plane: np.ndarray, limit: float, beyond: float
+    start: int,
+    stop: int,
+    source: np.ndarray,
+    unit_m: float,
+    inverse: np.ndarray,
+    too_near: np.ndarray,
+    too_far: np.ndarray,
 ) -> None:
+    """inverse = 1 / (`unit_m` · source) where that is depth. Only floats can be too near or too far."""
+    is_float, least, most = source.itemsize == 4, NEAREST_M / unit_m, FARTHEST_M / unit_m
+    if not is_float:
+        most = min(most, SATURATED)
     for row in range(start, stop):
-        values, target = source[row], plane[row + BORDER, BORDER:]
+        values, target = source[row], inverse[row + BORDER, BORDER:]
         for column in range(len(values)):
-            value = np.float32(values[column])
-            keep = (value > _LEAST_DEPTH) | (value == -np.inf)
-            target[column] = beyond if value >= limit else value if keep else np.float32(np.nan)
+            target[column] = values[column]
         for column in range(len(values), len(target) - BORDER):
-            target[column] = np.nan
+            target[column] = 0
+        first, end = row_span(inverse, row)
+        for pixel in range(first, end, LANES):
+            value = load(inverse, pixel)
+            store(inverse, pixel, where((value > least) & (value < most), 1 / unit_m / value, np.nan))
+            if is_float:
+                store_flags(too_near, pixel, value == -np.inf)
+                store_flags(too_far, pixel, value >= most)

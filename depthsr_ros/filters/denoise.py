@@ -1,86 +1,176 @@
-"""A bilateral filter for surfaces: it averages predictions, so slopes survive as well as edges."""
+"""Smoothing at each resolution as far as the noise reaches there.
+
+Real cameras share their noise over many pixels, so it outlives a filter of a few. The frame is smoothed,
+halved, and smoothed again with the noise that is measured at that resolution, up to three times. What
+the coarse copies lost is then taken off the finer ones.
+"""
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, repeat, store
-from depthsr_ros.compute.planes import Planes, deviation_at, row_span
+from depthsr_ros.compute.jit import kernel
+from depthsr_ros.compute.lanes import LANES, load, store
+from depthsr_ros.compute.planes import Planes, row_span
 from depthsr_ros.compute.workers import Pass, Workers
-from depthsr_ros.filters.noise import Noise
+from depthsr_ros.filters.noise import LAG_PX, Law, Noise, deviation_at, power_law, uniform_regions
+from depthsr_ros.filters.pyramid import add_correction, halve
+from depthsr_ros.filters.scatter import measure_scatter
+from depthsr_ros.filters.smoothing import smoothing_passes
 
-# Each pass looks along two lines through a pixel, `spacing` apart, and predicts the pixel from each
-# neighbour (level), from both (between), and from two on one side (onward). A prediction's weight falls
-# to 0 at `reach` standard deviations. The figures are fitted to generated scenes.
-PASSES = np.array(
-    [
-        # diagonal, spacing, then reach and weight for level, between and onward
-        [0, 1, 5.58, 0.28, 5.04, 0.37, 1.21, 0.05],
-        [1, 1, 3.07, 0.22, 2.09, 0.17, 6.47, 0.09],
-        [0, 2, 2.11, 0.16, 1.73, 0.80, 4.57, 0.10],
-        [1, 2, 0.67, 0.05, 0.68, 0.86, 2.50, 0.18],
-        [0, 5, 1.39, 0.13, 0.82, 1.37, 2.30, 0.15],
-        [0, 1, 1.31, 0.11, 0.43, 1.55, 3.07, 0.11],
-    ],
-    np.float32,
+
+class Figures(NamedTuple):
+    """Tables for `smoothing_passes`, each run before or after the correction from the coarser copy."""
+
+    fine_before: np.ndarray
+    fine_after: np.ndarray
+    coarse_before: np.ndarray
+    coarse_after: np.ndarray
+    residues: np.ndarray
+    """The share of white noise that each coarse copy is smoothed for."""
+
+
+FITTED = Figures(
+    np.array(
+        [
+            [0, 1, 5.58, 0.28, 5.04, 0.37, 1.21, 0.05],
+            [1, 1, 3.07, 0.22, 2.09, 0.17, 6.47, 0.09],
+            [0, 2, 2.11, 0.16, 1.73, 0.80, 4.57, 0.10],
+        ],
+        np.float32,
+    ),
+    np.array(
+        [[1, 2, 0.67, 0.05, 0.68, 0.86, 2.50, 0.18], [0, 1, 1.31, 0.11, 0.43, 1.55, 3.07, 0.11]], np.float32
+    ),
+    np.array(
+        [
+            [0, 1, 5.58, 0.28, 5.04, 0.37, 1.21, 0.05],
+            [1, 1, 3.07, 0.22, 2.09, 0.17, 6.47, 0.09],
+            [0, 2, 2.11, 0.16, 1.73, 0.80, 4.57, 0.10],
+        ],
+        np.float32,
+    ),
+    np.array(
+        [[1, 2, 0.67, 0.05, 0.68, 0.86, 2.50, 0.18], [0, 1, 1.31, 0.11, 0.43, 1.55, 3.07, 0.11]], np.float32
+    ),
+    np.array([0.22, 0.1, 0.05]),
 )
+"""From `python -m depthsr_ros.training.fit_denoiser`."""
+
+SHARED_GAINS = (3.5, 2.0, 1.2)
+"""On the shared noise that each coarse copy shows: differences of near pixels see only part of it."""
+MOST_GROWTH, MOST_SHARED = (3.0, 6.0, 10.0), (0.005, 0.005, 0.005)
+"""Shared noise is at most these multiples of the camera's white noise, and this share of depth."""
+WHITE_RESIDUE = 0.3
+"""The share of white noise that a coarse copy may still show."""
+CLEAN_SHARE = 3e-4
+"""No camera is much quieter than this share of depth. In a frame that is, the ripples are the scene's."""
+NOISE_TAIL, CLUTTER_TAIL = 1.5, 2.5
+"""Noise is everywhere and detail is not. Between these two of `Scatter.tail`, trust falls from 1 to 0."""
+_LEAST_SIDE_PX = 12
+_BIASING_SHARE = 0.01
 
 
-def denoise(depth: np.ndarray, noise: Noise, strength: float, planes: Planes, workers: Workers) -> None:
-    """Smooth the plane `depth` in place."""
-    if strength * sum(noise) == 0:
-        return
-    scaled = tuple(strength * term for term in noise)
-    source, target, passes = depth, planes.new(), []
-    for figures in PASSES:  # Their number is even, so the last one writes to `depth`.
-        passes.append(Pass(_smooth, (source, target, scaled, figures), reach=2 * int(figures[1])))
-        source, target = target, source
-    workers.run_passes(passes, planes.height)
+class Denoised(NamedTuple):
+    inverse: np.ndarray
+    shares_noise: bool
+    """Neighbours share much of their noise, as they do where a camera matches or filters over a window."""
 
 
-@helper
-def _weigh(correction: Lanes, falloff: Lanes, summed: Lanes, summed_weight: Lanes) -> tuple[Lanes, Lanes]:
-    """Add a prediction with Tukey's weight. A NaN one has none."""
-    closeness = maximum(1 - correction * falloff * correction, 0)
-    weight = closeness * closeness
-    return summed + weight * maximum(correction, -1e30), summed_weight + weight
+class _Shared(NamedTuple):
+    """The noise that a coarse copy shows beyond what is left of white noise."""
+
+    law: Law = (0.0, 0.0, 0.0, 0.0)
+    share: float = 0.0
+    trust: float = 0.0
+    """From 0 to 1: how surely that is noise, and not detail."""
+
+
+class Denoiser:
+    """For frames of one size."""
+
+    def __init__(self, planes: Planes, strength: float, workers: Workers, figures: Figures = FITTED) -> None:
+        self._levels, self._strength, self._workers, self._figures = [planes], strength, workers, figures
+        while (
+            len(self._levels) <= len(SHARED_GAINS) and min(planes.height, planes.width) >= 2 * _LEAST_SIDE_PX
+        ):
+            planes = Planes((planes.height + 1) // 2, (planes.width + 1) // 2)
+            self._levels.append(planes)
+        self._uniform = uniform_regions(self._levels[0])
+
+    def __call__(self, inverse: np.ndarray, noise: Noise) -> Denoised:
+        """The plane `inverse` is left as it is, and is the result if there is nothing to do."""
+        if not self._strength * noise.share:
+            return Denoised(inverse, False)
+        planes, figures, run = self._levels[0], self._figures, self._workers.run_passes
+        law = self._blend(noise.law, 1, _Shared().law)
+        spares = planes.new(), planes.new()
+        passes, fine = smoothing_passes(inverse, spares, law, noise.regions, figures.fine_before)
+        run(passes, planes.height)
+
+        correction, (shared, shared_share, _) = self._correction(fine, 1, noise, 1.0)
+        law = self._blend(noise.law, 1, shared)
+        spares = spares[::-1] if fine is spares[0] else spares
+        passes, fine = smoothing_passes(fine, spares, law, noise.regions, figures.fine_after)
+        if noise.share > _BIASING_SHARE:
+            passes.append(Pass(_remove_bias, (fine, noise.law), reach=0))
+        run(correction + passes, planes.height)
+        return Denoised(fine, shared_share > noise.share / 2)
+
+    def _correction(
+        self, finer: np.ndarray, level: int, noise: Noise, trust: float
+    ) -> tuple[list[Pass], _Shared]:
+        """Denoise a half-size copy of `finer`. Gives the pass that corrects `finer`, and the shared noise."""
+        if level == len(self._levels):
+            return [], _Shared()
+        planes, figures, run = self._levels[level], self._figures, self._workers.run_passes
+        copy, spares = planes.new(), (planes.new(), planes.new())
+        halve(0, planes.height, finer, copy)
+        shared = _shared_noise(copy, planes, level, noise.share, trust)
+        law = self._blend(noise.law, figures.residues[level - 1], shared.law)
+        passes, coarse = smoothing_passes(copy, spares, law, self._uniform, figures.coarse_before)
+        run(passes, planes.height)
+
+        correction, _ = self._correction(coarse, level + 1, noise, shared.trust)
+        spares = spares[::-1] if coarse is spares[0] else spares
+        passes, coarse = smoothing_passes(coarse, spares, law, self._uniform, figures.coarse_after)
+        run(correction + passes, planes.height)
+        return [Pass(add_correction, (finer, copy, coarse), reach=0)], shared
+
+    def _blend(self, white: Law, white_weight: float, shared: Law) -> Law:
+        pairs = zip(white, shared, strict=True)
+        a, b, c, d = (self._strength * float(white_weight * x + y) for x, y in pairs)
+        return a, b, c, d
+
+
+def _shared_noise(copy: np.ndarray, planes: Planes, level: int, white: float, trust: float) -> _Shared:
+    """The scatter of a coarse copy that white noise does not explain, as far as it can be told from detail.
+
+    Trust only falls from one copy to the next: clutter that is coarse enough looks like noise again.
+    """
+    if trust:
+        near, far = measure_scatter(copy, planes, LAG_PX)
+        tail = (near.tail + far.tail) / 2
+        trust = min(trust, max((CLUTTER_TAIL - tail) / (CLUTTER_TAIL - NOISE_TAIL), 0.0))
+    if not trust:
+        return _Shared()
+    share = math.sqrt(near.low * far.low)
+    excess = math.sqrt(max(share**2 - (WHITE_RESIDUE * white) ** 2, 0))
+    excess = min(excess, MOST_GROWTH[level - 1] * white) * white**2 / (white**2 + CLEAN_SHARE**2)
+    gain, most = trust * SHARED_GAINS[level - 1] * excess / share, MOST_SHARED[level - 1]
+    law = power_law(near.inverse, min(gain * near.low, most), far.inverse, min(gain * far.low, most), (0, 1))
+    return _Shared(law, gain * share, trust)
 
 
 @kernel
-def _smooth(
-    start: int,
-    stop: int,
-    source: np.ndarray,
-    target: np.ndarray,
-    noise: tuple[float, float, float],
-    figures: np.ndarray,
-) -> None:
-    stride, spacing = source.shape[1], int(figures[1])
-    steps = (stride - 1, stride + 1) if figures[0] else (1, stride)
-    level_reach, level_weight, between_reach, between_weight, onward_reach, onward_weight = figures[2:]
+def _remove_bias(start: int, stop: int, inverse: np.ndarray, law: Law) -> None:
+    """w /= 1 + (σ / w)². Noise that is even about a depth has a mean inverse that is so much too large."""
     for row in range(start, stop):
-        first, end = row_span(source, row)
+        first, end = row_span(inverse, row)
         for pixel in range(first, end, LANES):
-            centre = load(source, pixel)
-            if bits(centre == centre):
-                sigma = deviation_at(noise, centre)
-                precision = 1 / (sigma * sigma)
-                level_falloff, onward_falloff = precision * level_reach**-2, precision * onward_reach**-2
-                between_falloff = precision * (2 * between_reach) ** -2
-                level = level_sum = between = between_sum = onward = onward_sum = repeat(0)
-                for line in range(2):
-                    step = steps[line] * spacing
-                    ahead, behind = load(source, pixel + step) - centre, load(source, pixel - step) - centre
-                    from_ahead = 2 * ahead - (load(source, pixel + 2 * step) - centre)
-                    from_behind = 2 * behind - (load(source, pixel - 2 * step) - centre)
-                    level, level_sum = _weigh(ahead, level_falloff, level, level_sum)
-                    level, level_sum = _weigh(behind, level_falloff, level, level_sum)
-                    between, between_sum = _weigh(ahead + behind, between_falloff, between, between_sum)
-                    onward, onward_sum = _weigh(from_ahead, onward_falloff, onward, onward_sum)
-                    onward, onward_sum = _weigh(from_behind, onward_falloff, onward, onward_sum)
-                summed = level * level_weight + between * (between_weight / 2) + onward * onward_weight
-                centre += summed / (
-                    1 + level_sum * level_weight + between_sum * between_weight + onward_sum * onward_weight
-                )
-            store(target, pixel, centre)
+            w = load(inverse, pixel)
+            share = deviation_at(law, w) / w
+            store(inverse, pixel, w / (1 + share * share))

@@ -11,14 +11,18 @@ _LONGEST_SHIFT_PX = 8
 """Shifts double in length, so half of the greatest `holes.max_width_px` is enough."""
 
 
-def small_hole_pixels(measured_flags: np.ndarray, planes: Planes, max_width_px: int) -> np.ndarray:
-    """The empty pixels to fill.
+def small_hole_pixels(
+    measured_flags: np.ndarray, fillable: np.ndarray, planes: Planes, max_width_px: int
+) -> np.ndarray:
+    """The empty pixels to fill, among those whose flag in `fillable` is set.
 
     A gap is narrow if a row, column or diagonal crosses it, from depth to depth, in `max_width_px`
     pixels or fewer. Narrow parts within that distance of a wide hole are its rim, and stay empty.
     """
     measured, inside = measured_flags.view(np.uint64), planes.inside.view(np.uint64)
-    return flagged_pixels(_narrow_gaps(measured, inside, planes.shape[1], max_width_px))
+    return flagged_pixels(
+        _narrow_gaps(measured, inside, planes.shape[1], max_width_px) & fillable.view(np.uint64)
+    )
 
 
 @helper

@@ -12,8 +12,8 @@ import numpy as np
 from depthsr_ros.base.depth import unit_of
 from depthsr_ros.compute.planes import Planes, flagged_pixels
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.filters.decode import decode
-from depthsr_ros.filters.denoise import denoise
+from depthsr_ros.filters.decode import Decoded, decode
+from depthsr_ros.filters.denoise import Denoiser
 from depthsr_ros.filters.hole_size import small_hole_pixels
 from depthsr_ros.filters.holes import fill_holes
 from depthsr_ros.filters.noise import Noise, estimate_noise
@@ -33,6 +33,7 @@ class Fused(NamedTuple):
 
 
 Fuse = Callable[[np.ndarray, Planes], Fused]
+_NO_PIXELS = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,14 @@ class Prepared:
     """A frame that is ready for the dictionary."""
 
     planes: Planes
-    raw: np.ndarray
+    decoded: Decoded
     surfaces: Surfaces
     shocked: np.ndarray
     noise: Noise
-    mask: np.ndarray
+    present: np.ndarray
+    """The flags of the pixels with depth, measured or filled."""
+    empty: np.ndarray
+    """The flags of the frame's other pixels, but for those that are too near or too far."""
 
     @cached_property
     def edge_pixels(self) -> np.ndarray:
@@ -59,7 +63,7 @@ class Preprocessor:
     def __init__(self, settings: Settings, shock_steps: int, workers: Workers) -> None:
         self._settings, self._workers = settings, workers
         self._shock_steps = shock_steps if settings.shock.enabled else 0
-        self._planes = Planes(0, 0)
+        self._resize(0, 0)
 
     def __call__(
         self,
@@ -67,32 +71,32 @@ class Preprocessor:
         finished: Callable[[str], None] = lambda stage: None,
         fuse: Fuse | None = None,
     ) -> Prepared:
-        settings, workers = self._settings, self._workers
         if frame.shape != (self._planes.height, self._planes.width):
-            self._planes = Planes(*frame.shape)
-        planes = self._planes
+            self._resize(*frame.shape)
+        holes, planes, workers = self._settings.holes, self._planes, self._workers
 
-        raw = decode(frame, planes, workers, settings.input.unit_m)
-        if fuse:
-            finished("decode")
-            per_metre = np.float32(1 / unit_of(frame.dtype, settings.input.unit_m))
-            with np.errstate(divide="ignore"):
-                w = np.divide(per_metre, raw, out=planes.new())
-                fused = fuse(w, planes).w
-                np.copyto(raw, per_metre / fused, where=fused != w)
-            finished("fusion")
-        depth, measured, mask = keep_measured(raw, settings.holes.remove_speckles, planes, workers)
-        finished("decode and speckles")
-        noise = estimate_noise(depth, planes)
+        decoded = decode(frame, unit_of(frame.dtype, self._settings.input.unit_m), planes, workers)
+        finished("decode")
+        noise = estimate_noise(decoded.inverse, planes)
         finished("noise estimate")
-        fill_holes(
-            depth, raw, small_hole_pixels(measured, planes, settings.holes.max_width_px), mask, workers
-        )
-        finished("holes")
-        denoise(depth, noise, settings.denoise.strength, planes, workers)
+        inverse, confirmed = decoded.inverse, _NO_PIXELS
+        if fuse:
+            inverse, confirmed = fuse(inverse, planes)
+            finished("fusion")
+        inverse, shares_noise = self._denoise(inverse, noise)
         finished("denoise")
-        shocked = shock_filter(depth, self._shock_steps, planes, workers)
-        finished("Shock filter")
-        surfaces = find_surfaces(depth, noise, planes, workers)
+        measured = keep_measured(inverse, holes.remove_speckles, confirmed, planes, workers)
+        finished("speckles")
+        fillable = planes.inside & ~(decoded.too_near | decoded.too_far)
+        small = small_hole_pixels(measured.flags, fillable, planes, holes.max_width_px)
+        fill_holes(inverse, small, measured, shares_noise, workers)
+        finished("holes")
+        surfaces = find_surfaces(inverse, measured.mask, noise, planes, workers)
         finished("surfaces")
-        return Prepared(planes, raw, surfaces, shocked, noise, mask)
+        shocked = shock_filter(surfaces.depth, self._shock_steps, planes, workers)
+        finished("Shock filter")
+        return Prepared(planes, decoded, surfaces, shocked, noise, measured.flags, fillable & ~measured.flags)
+
+    def _resize(self, height: int, width: int) -> None:
+        self._planes = Planes(height, width)
+        self._denoise = Denoiser(self._planes, self._settings.denoise.strength, self._workers)

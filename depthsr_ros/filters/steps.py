@@ -16,9 +16,9 @@ LEAST_AGREEMENT, TOLERANCE = 0.6, 0.25
 _SAMPLES = 2048
 
 
-def estimate_step(depth: np.ndarray, planes: Planes) -> float:
-    """The step at depth z, divided by z²; or 0, if the frame shows no such terraces."""
-    levels, risers = _risers(depth, planes.height, planes.width)
+def estimate_step(inverse: np.ndarray, planes: Planes) -> float:
+    """The step in inverse depth, which is the same at every range; or 0, if there are no terraces."""
+    levels, risers = _risers(inverse, planes.height, planes.width)
     if np.count_nonzero(np.diff(np.sort(levels))) + 1 < LEAST_LEVELS:
         return 0.0
     step = np.sort(risers)[len(risers) // 2]
@@ -27,16 +27,16 @@ def estimate_step(depth: np.ndarray, planes: Planes) -> float:
 
 
 @kernel
-def _risers(depth: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Of sampled pixels that equal the one behind but not the one ahead: depth, and the change over z²."""
-    depths, stride, count = depth.ravel(), depth.shape[1], 0
+def _risers(inverse: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of sampled pixels that equal the one behind but not the one ahead: the level, and the change."""
+    flat, stride, count = inverse.ravel(), inverse.shape[1], 0
     levels, risers = np.empty((2, 2 * _SAMPLES), np.float32)
     for sample in range(_SAMPLES):
         row, column = sample * height // _SAMPLES, int(sample * 0.6180339887 % 1 * width)
         pixel = (row + BORDER) * stride + column + BORDER
         for step in (1, stride):
-            z = depths[pixel]
-            rise = abs(depths[pixel + step] - z)
-            levels[count], risers[count] = z, rise / (z * z)
-            count += (depths[pixel - step] == z) & (rise > 0) & (rise < MOST_STEP_SHARE * z)
+            w = flat[pixel]
+            rise = abs(flat[pixel + step] - w)
+            levels[count], risers[count] = w, rise
+            count += (flat[pixel - step] == w) & (rise > 0) & (rise < MOST_STEP_SHARE * w)
     return levels[:count], risers[:count]

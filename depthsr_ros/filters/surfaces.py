@@ -6,26 +6,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from depthsr_ros.base.mask import FILLED, MIXED
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, store, where
-from depthsr_ros.compute.planes import Planes, deviation_at, minmod, row_span, store_flags
+from depthsr_ros.compute.lanes import LANES, Lanes, Mask, bits, load, maximum, minimum, repeat, store, where
+from depthsr_ros.compute.planes import Planes, minmod, or_zero, row_span, store_flags
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.filters.mixing import mixes_edges
-from depthsr_ros.filters.noise import Noise
+from depthsr_ros.filters.mixing import BLURRING, MIXING, PLANAR_CHANGE, measure_mixing
+from depthsr_ros.filters.noise import Law, Noise, deviation_at, region_factor
+from depthsr_ros.filters.speckle import is_coarse
 
-# Each is a share of depth, to which one standard deviation of the frame's noise is added.
+# Each is a share of inverse depth, to which one standard deviation of the frame's noise is added.
 BEND_SHARE = 0.012
 """A second difference above this marks an edge."""
 STEP_SHARE = 0.007
 """A pixel this far from the neighbours on both sides of it has no surface in common with either."""
 JUMP_SHARE = 0.03
-"""A neighbour this far away is another object."""
+"""A neighbour this far away is another object, or on a steep slope."""
+DIAGONAL_BEND, DIAGONAL_STEP = 0.7, 1.5
+"""Diagonal neighbours are farther off: their bend counts less, and their step must be greater."""
 SLOPE_CHANGE = 0.35
 """A slope that changes by less than this share from one pixel to the next is a steep surface, not a step."""
-RAMP_SHARE, RAMP_END = 0.1, 0.25
-"""Where a camera mixes edges, a slope this steep is a blurred step if the next is under this part of it."""
-MOST_SLOPE = 0.3
-"""As a share of depth a pixel. A steeper plane, carried on to the next pixel, could pass the camera."""
+SMEAR_PX, SMEAR_END = 9, 0.25
+"""A steep slope that falls under this part of itself within so many pixels both ways may be a smear."""
+RAMP_SHARE = 0.1
+"""A camera that mixes edges without blurring them smears nothing gentler than this."""
+MOST_BENT_SLOPE = 0.05
+"""As a share of inverse depth a pixel. Only a plane is carried on more steeply than this."""
 SUPPORT, GAP_SUPPORT = 2, 4
 """Where a camera mixes edges, a pixel beside a jump needs this many neighbours on its own surface, or in a
 narrow gap this many: a thin pole has two, while a sliver of background is seldom seen unmixed."""
@@ -34,107 +40,187 @@ narrow gap this many: a thin pole has two, while a sliver of background is seldo
 class Surfaces(NamedTuple):
     """Planes that describe the surface through each pixel."""
 
-    depth: np.ndarray
-    trusted: np.ndarray
-    """`depth`, but NaN where a pixel is not on any surface."""
+    inverse: np.ndarray
+    """1 / z in 1/m. The slopes are its change from one pixel to the next."""
     slope_x: np.ndarray
     slope_y: np.ndarray
+    depth: np.ndarray
+    """z in metres, in which time of flight mixes surfaces and dictionaries work."""
+    mask: np.ndarray
+    """uint8, with `MIXED` where a pixel is on no surface."""
     edge_flags: np.ndarray
     mixed_flags: np.ndarray
-    """The edge pixels that are not trusted."""
 
 
-def find_surfaces(depth: np.ndarray, noise: Noise, planes: Planes, workers: Workers) -> Surfaces:
+def find_surfaces(
+    inverse: np.ndarray, mask: np.ndarray, noise: Noise, planes: Planes, workers: Workers
+) -> Surfaces:
+    """Lowers `mask` in place, where a pixel is mixed or may be smeared."""
     surfaces = Surfaces(
-        depth, planes.new(), planes.new(), planes.new(), planes.new_flags(), planes.new_flags()
+        inverse, planes.new(), planes.new(), planes.new(), mask, planes.new_flags(), planes.new_flags()
     )
-    workers.run(_classify, planes.height, *surfaces, tuple(noise), mixes_edges(depth, planes), least=40)
+    mixing = measure_mixing(inverse, planes)
+    workers.run(
+        _classify, planes.height, surfaces, noise.law, noise.regions, mixing, is_coarse(planes), least=40
+    )
     return surfaces
 
 
 @helper
-def _line(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _line(inverse: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """The four successive slopes along a line of five pixels; NaN where a pixel has no depth."""
-    behind, ahead = load(depth, pixel - step), load(depth, pixel + step)
+    behind, ahead = load(inverse, pixel - step), load(inverse, pixel + step)
     return (
-        behind - load(depth, pixel - 2 * step),
+        behind - load(inverse, pixel - 2 * step),
         centre - behind,
         ahead - centre,
-        load(depth, pixel + 2 * step) - ahead,
+        load(inverse, pixel + 2 * step) - ahead,
     )
 
 
 @helper
-def _or(value: Lanes, otherwise: Lanes) -> Lanes:
-    return where(value == value, value, otherwise)
+def _slope_and_bend(inverse: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes]:
+    """Along one axis: the mean slope, and the departure from a line."""
+    far_behind, behind, ahead, far_ahead = _line(inverse, pixel, step, centre)
+    # A pixel half way down a step has no second difference, but its slope stops short on both sides.
+    stops_short = minimum(abs(behind + ahead), abs(far_behind + far_ahead - behind - ahead))
+    # Beside a hole, the next slope on the other side stands in for the missing one.
+    behind = where(behind == behind, behind, or_zero(far_ahead))
+    ahead = where(ahead == ahead, ahead, or_zero(far_behind))
+    return (behind + ahead) * 0.5, maximum(stops_short, abs(ahead - behind))
 
 
 @helper
-def _slope_and_bend(depth: np.ndarray, pixel: int, step: int, centre: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Along one axis: the mean slope, the slope that crosses no step, and the departure from a line."""
-    far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
-    # Beside a hole, the next slope on the other side stands in for the missing one.
-    behind, ahead = _or(behind, _or(far_ahead, repeat(0))), _or(ahead, _or(far_behind, repeat(0)))
-    # A pixel half way down a step has no second difference, but its slope stops short on both sides.
-    stops_short = minimum(abs(far_behind + far_ahead - behind - ahead), abs(behind + ahead))
-    known = (far_behind == far_behind) & (far_ahead == far_ahead)
-    bend = maximum(where(known, stops_short, 0), abs(ahead - behind))
-    return (behind + ahead) * 0.5, minmod(behind, ahead), bend
+def _slope_at_edge(inverse: np.ndarray, pixel: int, step: int, centre: Lanes, coarse: bool) -> Lanes:
+    """A slope that crosses no step: a plane's on one side, or else the gentler of the two at the pixel."""
+    far_behind, behind, ahead, far_ahead = _line(inverse, pixel, step, centre)
+    slope = minmod(
+        where(behind == behind, behind, or_zero(far_ahead)), where(ahead == ahead, ahead, or_zero(far_behind))
+    )
+    most = or_zero(MOST_BENT_SLOPE * centre)
+    slope = maximum(minimum(slope, most), -most)
+    before = load(inverse, pixel - 2 * step) - load(inverse, pixel - 3 * step)
+    after = load(inverse, pixel + 3 * step) - load(inverse, pixel + 2 * step)
+    for near, second, third in (
+        (ahead, far_ahead, after),
+        (behind, far_behind, before),
+        (behind, ahead, far_ahead),
+        (ahead, behind, far_behind),
+    ):
+        # Where there is no room for a third slope to agree, two will do that agree more closely.
+        change, most = abs(near - second), PLANAR_CHANGE * abs(second)
+        planar = (change < most) & (abs(second - third) < most)
+        close = 3 * change < most
+        planar |= close if coarse else close & (third != third)
+        slope = where(planar, minmod(near, second), slope)
+    return slope
+
+
+@helper
+def _is_mixed(inverse: np.ndarray, pixel: int, centre: Lanes, sigma: Lanes, mixing: bool) -> Mask:
+    """Whether a pixel is part way down a step along some line, or, if `mixing`, short of neighbours."""
+    stride, apart, jump = inverse.shape[1], STEP_SHARE * centre + sigma, JUMP_SHARE * centre + sigma
+    between = is_gap = has_jump = centre < 0
+    support = repeat(0)
+    for line, step in enumerate((1, stride, stride - 1, stride + 1)):
+        far_behind, behind, ahead, far_ahead = _line(inverse, pixel, step, centre)
+        steady_behind = abs(behind - far_behind) < SLOPE_CHANGE * abs(behind)
+        steady_ahead = abs(ahead - far_ahead) < SLOPE_CHANGE * abs(ahead)
+        least = apart * (DIAGONAL_STEP if line >= 2 else 1.0)
+        halfway = (behind * ahead > 0) & (minimum(abs(behind), abs(ahead)) > least)
+        # A plane that a hole or the frame's border cuts short has only these two slopes to agree. A
+        # diagonal that is cut short says nothing: it may cross the foot of a wall.
+        cut_short = (far_behind != far_behind) | (far_ahead != far_ahead)
+        planar = cut_short & (abs(ahead - behind) < PLANAR_CHANGE * abs(ahead))
+        between |= halfway & ~(steady_behind | steady_ahead | (cut_short if line >= 2 else planar))
+        if mixing:
+            is_gap |= (behind < -jump) & (ahead > jump)
+            has_jump |= (abs(behind) > jump) | (abs(ahead) > jump)
+            support = where((abs(behind) > apart) & ~steady_behind, support, support + 1)
+            support = where((abs(ahead) > apart) & ~steady_ahead, support, support + 1)
+    # A near pixel with no neighbour at all is a thin thing's return, or speckle removal would have taken it.
+    return between | has_jump & (support < where(is_gap, GAP_SUPPORT, SUPPORT)) & (is_gap | (support > 0))
+
+
+@helper
+def _levels_off(inverse: np.ndarray, pixel: int, step: int, slope: Lanes) -> Mask:
+    """Whether `slope`, the change a `step`, falls under `SMEAR_END` of itself within `SMEAR_PX` steps."""
+    here = load(inverse, pixel + step)
+    ended = here < 0
+    for distance in range(2, SMEAR_PX + 1):
+        there = load(inverse, pixel + distance * step) + 0 * here  # A hole ends the search.
+        ended, here = ended | ((there - here) * slope < SMEAR_END * slope * slope), there
+    return ended
+
+
+@helper
+def _is_smeared(inverse: np.ndarray, pixel: int, step: int, centre: Lanes, sigma: Lanes) -> tuple[Mask, Mask]:
+    """Whether a pixel is on a short, steep slope between two surfaces, and whether that is no plane."""
+    far_behind, behind, ahead, far_ahead = _line(inverse, pixel, step, centre)
+    gentler = minmod(behind, ahead)
+    smeared = (abs(gentler) > STEP_SHARE * centre + sigma) & (abs(behind + ahead) > 2 * JUMP_SHARE * centre)
+    if bits(smeared):
+        slope = (behind + ahead) * 0.5
+        smeared &= _levels_off(inverse, pixel, step, slope) & _levels_off(inverse, pixel, -step, -slope)
+    # Three slopes in a row must agree: any blur has two that do.
+    change = minimum(abs(far_behind - ahead), abs(far_ahead - behind))
+    planar = maximum(change, abs(ahead - behind)) < PLANAR_CHANGE * abs(gentler)
+    return smeared, smeared & ~planar
+
+
+@helper
+def _is_overshadowed(inverse: np.ndarray, pixel: int, centre: Lanes, sigma: Lanes) -> Mask:
+    """Whether a pixel has something nearer beside it, which a blur mixes in."""
+    stride, nearest = inverse.shape[1], centre
+    for step in (-stride, -1, 1, stride):
+        nearest = maximum(load(inverse, pixel + step), nearest)
+    return nearest - centre > STEP_SHARE * centre + sigma
 
 
 @kernel
 def _classify(
-    start: int,
-    stop: int,
-    depth: np.ndarray,
-    trusted: np.ndarray,
-    slope_x: np.ndarray,
-    slope_y: np.ndarray,
-    edge_flags: np.ndarray,
-    mixed_flags: np.ndarray,
-    noise: tuple[float, float, float],
-    mixing: bool,
+    start: int, stop: int, surfaces: Surfaces, law: Law, regions: np.ndarray, mixing: int, coarse: bool
 ) -> None:
-    stride = depth.shape[1]
+    """Fill in `surfaces` from its inverse depth.
+
+    An edge pixel bends along a row, column or diagonal. A smeared pixel is a guess, and where the camera
+    mixes edges it counts as mixed, unless it lies in a plane.
+    """
+    inverse, slope_x, slope_y, depth, mask, edge_flags, mixed_flags = surfaces
+    stride = inverse.shape[1]
     for row in range(start, stop):
-        first, end = row_span(depth, row)
+        first, end = row_span(inverse, row)
         for pixel in range(first, end, LANES):
-            centre = load(depth, pixel)
-            sigma = deviation_at(noise, centre)
-            gx, safe_gx, bend_x = _slope_and_bend(depth, pixel, 1, centre)
-            gy, safe_gy, bend_y = _slope_and_bend(depth, pixel, stride, centre)
-            bend = maximum(bend_x, bend_y)
-            for step in (stride - 1, stride + 1):
-                bend = maximum(
-                    0.7 * abs(load(depth, pixel - step) + load(depth, pixel + step) - 2 * centre), bend
-                )
-            edge = mixed = bend > BEND_SHARE * centre + sigma
-            if bits(edge):
-                gx, gy = where(edge, safe_gx, gx), where(edge, safe_gy, gy)
-                apart, jump = STEP_SHARE * centre + sigma, JUMP_SHARE * centre + sigma
-                between = is_gap = has_jump = centre < 0
-                support = repeat(0)
-                for line, step in enumerate((1, stride, stride - 1, stride + 1)):
-                    far_behind, behind, ahead, far_ahead = _line(depth, pixel, step, centre)
-                    steady_behind = abs(behind - far_behind) < SLOPE_CHANGE * abs(behind)
-                    steady_ahead = abs(ahead - far_ahead) < SLOPE_CHANGE * abs(ahead)
-                    slope = minimum(abs(behind), abs(ahead))
-                    halfway = (behind * ahead > 0) & (slope > apart * (1 + line // 2 * 0.5))
-                    between |= halfway & ~(steady_behind | steady_ahead)
-                    if mixing:
-                        ends_behind = abs(far_behind) < RAMP_END * abs(behind)
-                        ends_ahead = abs(far_ahead) < RAMP_END * abs(ahead)
-                        between |= halfway & (slope > RAMP_SHARE * centre) & (ends_behind | ends_ahead)
-                    is_gap |= (behind > jump) & (ahead < -jump)
-                    has_jump |= (abs(behind) > jump) | (abs(ahead) > jump)
-                    support = where((abs(behind) > apart) & ~steady_behind, support, support + 1)
-                    support = where((abs(ahead) > apart) & ~steady_ahead, support, support + 1)
-                if mixing:
-                    between |= has_jump & (support < where(is_gap, GAP_SUPPORT, SUPPORT))
-                mixed = edge & between
-            store(trusted, pixel, where(mixed, np.nan, centre))
-            most = _or(MOST_SLOPE * centre, repeat(0))
-            store(slope_x, pixel, maximum(minimum(gx, most), -most))
-            store(slope_y, pixel, maximum(minimum(gy, most), -most))
-            store_flags(edge_flags, pixel, edge)
-            store_flags(mixed_flags, pixel, mixed)
+            centre = load(inverse, pixel)
+            gx = gy = repeat(0)
+            if bits(centre == centre):
+                sigma = deviation_at(law, centre) * region_factor(regions, row, pixel - first)
+                gx, bend_x = _slope_and_bend(inverse, pixel, 1, centre)
+                gy, bend_y = _slope_and_bend(inverse, pixel, stride, centre)
+                bend = maximum(bend_x, bend_y)
+                for step in (stride - 1, stride + 1):
+                    diagonal = load(inverse, pixel - step) + load(inverse, pixel + step) - 2 * centre
+                    bend = maximum(DIAGONAL_BEND * abs(diagonal), bend)
+                edge = bend > BEND_SHARE * centre + sigma
+                if bits(edge | (abs(gx) + abs(gy) > JUMP_SHARE * centre)):
+                    smeared_x, bent_x = _is_smeared(inverse, pixel, 1, centre, sigma)
+                    smeared_y, bent_y = _is_smeared(inverse, pixel, stride, centre, sigma)
+                    mixed = edge & _is_mixed(inverse, pixel, centre, sigma, mixing >= MIXING)
+                    guess = smeared_x | smeared_y
+                    if mixing == BLURRING:
+                        mixed |= bent_x | bent_y
+                        guess |= edge & _is_overshadowed(inverse, pixel, centre, sigma)
+                    elif mixing == MIXING:
+                        mixed |= (bent_x | bent_y) & (maximum(abs(gx), abs(gy)) > RAMP_SHARE * centre)
+                    gx = where(edge, _slope_at_edge(inverse, pixel, 1, centre, coarse), gx)
+                    gy = where(edge, _slope_at_edge(inverse, pixel, stride, centre, coarse), gy)
+                    store(
+                        mask,
+                        pixel,
+                        where(mixed, MIXED, where(guess, FILLED, load(mask, pixel))),
+                    )
+                    store_flags(edge_flags, pixel, edge | mixed)
+                    store_flags(mixed_flags, pixel, mixed)
+            store(depth, pixel, 1 / centre)
+            store(slope_x, pixel, gx)
+            store(slope_y, pixel, gy)

@@ -10,6 +10,7 @@ from support.plane_rig import WORKERS, cluttered, flag_image, shifted
 from depthsr_ros.base.mask import FILLED, MEASURED
 from depthsr_ros.compute.planes import Planes
 from depthsr_ros.filters import holes, speckle
+from depthsr_ros.filters.bars import BAR_SHARE
 from depthsr_ros.filters.decode import decode
 from depthsr_ros.filters.hole_size import small_hole_pixels
 
@@ -19,39 +20,69 @@ AROUND = [step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)]
 
 def measured_plane(frame, remove_speckles=False):
     planes = Planes(*frame.shape)
-    raw = decode(frame, planes, WORKERS)
-    return raw, *speckle.keep_measured(raw, remove_speckles, planes, WORKERS), planes
+    inverse = decode(frame, 1.0, planes, WORKERS).inverse
+    return inverse, speckle.keep_measured(inverse, remove_speckles, [], planes, WORKERS), planes
 
 
 @pytest.mark.parametrize(
     ("frame", "expected"),
     [
         (np.array([[0, 1, 65534, 65535]], ">u2"), [np.nan, 1, 65534, np.nan]),
-        (np.array([[0, -1, 2.5, 1e30, np.nan]]), [np.nan, np.nan, 2.5, np.nan, np.nan]),
+        (np.array([[0, -1, 2.5, 1e30, np.nan]]), [np.nan, np.nan, 2.5, np.inf, np.nan]),
         (np.array([[np.inf, 0.5, -np.inf]], np.float16), [np.inf, 0.5, -np.inf]),
     ],
 )
-def test_decoding_keeps_depth_and_infinities(frame, expected):
-    raw, *_, planes = measured_plane(frame)
-    np.testing.assert_array_equal(planes.interior(raw)[0], expected)
+def test_decoding_inverts_depth_and_flags_infinities(frame, expected):
+    planes = Planes(*frame.shape)
+    inverse, too_near, too_far = decode(frame, 0.5, planes, WORKERS)
+    flags = [flag_image(planes, too_near), flag_image(planes, too_far)]
+    depth = np.select(flags, [-np.inf, np.inf], 2 / planes.interior(inverse))
+    np.testing.assert_allclose(depth[0], expected, rtol=1e-6)
+
+
+def chain_length(inverse, row, column, step, across):
+    """Thin returns like the one at (row, column) that follow one another along `step`."""
+    padded, here, length = np.pad(inverse, 20, constant_values=np.nan), np.array([row, column]) + 20, 0
+    while True:
+        level, across = padded[tuple(here)], np.array(across)
+        places = [
+            here + distance * np.array(step) + aside * across
+            for distance in range(1, speckle.LONGEST_GAP_PX + 1)
+            for aside in ((-1, 0, 1) if 1 < distance <= speckle.DRIFTING_GAP_PX else (0,))
+        ]
+        returns = [
+            place
+            for place in places
+            if abs(padded[tuple(place)] / level - 1) < speckle.ALIKE_SHARE
+            and not any(padded[tuple(place + k * across)] / level > 1 - speckle.ALIKE_SHARE for k in (-2, 2))
+        ]
+        if not returns:
+            return length
+        here, length = returns[0], length + 1
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_speckles_match_the_reference(seed):
     rng = np.random.default_rng(seed)
-    frame = cluttered(seed, holes=0.25)
-    frame *= rng.choice([1, 0.5, 1.1], frame.shape, p=[0.9, 0.05, 0.05]).astype(np.float32)
+    frame = cluttered(seed, (35, 37), holes=0.25)
+    frame *= rng.choice([1, 0.5, 1.1], frame.shape, p=[0.87, 0.08, 0.05]).astype(np.float32)
     around = np.stack([shifted(frame, *step) for step in AROUND])
     nearest, farthest = np.fmin.reduce(around), np.fmax.reduce(around)
     witnesses = np.isfinite(around).sum(0)
-    alone = (frame * speckle.SPECKLE_RATIO < nearest) | (np.isfinite(frame) & (witnesses == 0))
-    alone |= (frame > farthest * speckle.SPECKLE_RATIO) & (witnesses >= speckle.FAR_WITNESSES)
-    assert alone.any()
+    lone = (frame * speckle.SPECKLE_RATIO < nearest) | (np.isfinite(frame) & (witnesses == 0))
+    lone |= (frame > farthest * speckle.SPECKLE_RATIO) & (witnesses >= speckle.FAR_WITNESSES)
+    stray = lone.copy()
+    for row, column in np.argwhere(lone):
+        for dy, dx in LINES:
+            across = (0, 1) if dy else (1, 0)
+            chain = sum(chain_length(1 / frame, row, column, (k * dy, k * dx), across) for k in (1, -1))
+            stray[row, column] &= chain < speckle.CHAIN
+    assert 0 < stray.sum() < lone.sum()
 
-    _, depth, flags, mask, planes = measured_plane(frame, remove_speckles=True)
-    np.testing.assert_array_equal(planes.interior(depth), np.where(alone, np.nan, frame))
-    np.testing.assert_array_equal(mask == MEASURED, np.isfinite(frame) & ~alone)
-    np.testing.assert_array_equal(flag_image(planes, flags), mask == MEASURED)
+    inverse, (mask, flags), planes = measured_plane(frame, remove_speckles=True)
+    np.testing.assert_array_equal(planes.interior(inverse), np.where(stray, np.nan, 1 / frame))
+    np.testing.assert_array_equal(planes.interior(mask) == MEASURED, np.isfinite(frame) & ~stray)
+    np.testing.assert_array_equal(flag_image(planes, flags), planes.interior(mask) == MEASURED)
 
 
 def look(frame, row, column, dy, dx, most):
@@ -83,8 +114,8 @@ def test_small_holes_match_the_reference(seed, width):
     for _ in range(width):
         wide = ndimage.binary_dilation(wide, np.ones((3, 3))) & empty
 
-    _, _, flags, _, planes = measured_plane(frame)
-    found = planes.coordinates(small_hole_pixels(flags, planes, width))
+    _, measured, planes = measured_plane(frame)
+    found = planes.coordinates(small_hole_pixels(measured.flags, planes.inside, planes, width))
     np.testing.assert_array_equal(found, np.nonzero(empty & ~wide))
 
 
@@ -96,7 +127,23 @@ def is_mixed(z, distance, beyond, opposite):
     return beyond * np.sign(z - opposite) > max(holes.SURFACE_SHARE * z, 0.1 * abs(z - opposite))
 
 
-def seeded(frame, row, column):
+def is_barred(frame, row, column, dy, dx):
+    """True between bars, False across a gap in something wider, and None without depth on both sides."""
+    (ahead, to_ahead, _), (behind, to_behind, _) = (
+        look(frame, row, column, k * dy, k * dx, 15) for k in (1, -1)
+    )
+    gap, padded = to_ahead + to_behind - 1, np.pad(frame, 50, constant_values=np.nan)
+    beyond = np.append(to_ahead + np.arange(gap + 1), -to_behind - np.arange(gap + 1))
+    narrow = np.isnan(padded[50 + row + dy * beyond, 50 + column + dx * beyond]).any()
+    return (
+        None if np.isnan(ahead + behind) else bool(gap > 1 and abs(behind / ahead - 1) < BAR_SHARE and narrow)
+    )
+
+
+def seeded(frame, row, column, majority):
+    barred = [is_barred(frame, row, column, *line) for line in LINES]
+    if any(barred) and False not in barred[:2]:
+        return np.nan
     votes, bridges = [], []
     for dy, dx in LINES:
         ahead, behind = (look(frame, row, column, sign * dy, sign * dx, 15) for sign in (1, -1))
@@ -114,25 +161,33 @@ def seeded(frame, row, column):
             votes += [(z, 1 / span, 0.25 / distance**2) for z, distance, _ in (ahead, behind) if z > 0]
     if not votes:
         return np.nan
-    values, say, weights = np.array(sorted(votes)).T
-    winner = min([values[np.argmax(say.cumsum() > holes.NEAR_MAJORITY * say.sum())], *bridges])
+    values, say, weights = np.array(sorted(votes, reverse=True)).T
+    winner = max([values[np.argmax(say.cumsum() > holes.NEAR_MAJORITY * say.sum())], *bridges])
+    if not bridges and say.sum() < 4 and say[range_weights(values, winner) > 0].sum() < majority * say.sum():
+        return np.nan
     return np.average(values, weights=weights * range_weights(values, winner))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_filling_matches_the_reference(seed):
-    frame = with_blobs(seed)
-    raw, depth, flags, mask, planes = measured_plane(frame)
-    pixels = small_hole_pixels(flags, planes, 8)
+@pytest.mark.parametrize(("seed", "only_sure"), [(0, False), (1, False), (2, False), (0, True)])
+def test_filling_matches_the_reference(seed, only_sure):
+    inverse, measured, planes = measured_plane(with_blobs(seed))
+    frame, pixels = (
+        planes.interior(inverse).copy(),
+        small_hole_pixels(measured.flags, planes.inside, planes, 8),
+    )
     places = planes.coordinates(pixels)
     expected = frame.copy()
-    expected[places] = [seeded(frame, *place) for place in zip(*places, strict=True)]
+    expected[places] = [
+        seeded(frame, *at, only_sure * holes.SURE_MAJORITY) for at in zip(*places, strict=True)
+    ]
+    places = np.nonzero(np.isnan(frame) & np.isfinite(expected))
     for _ in range(holes.ITERATIONS):
         around = np.stack([shifted(expected, *step) for step in [(0, 0), *AROUND]])
         weights = range_weights(around, expected)
         expected[places] = (weights * np.nan_to_num(around)).sum(0)[places] / weights.sum(0)[places]
 
-    holes.fill_holes(depth, raw, pixels, mask, WORKERS)
-    np.testing.assert_allclose(planes.interior(depth), expected, rtol=1e-5)
-    np.testing.assert_array_equal(mask == FILLED, np.isnan(frame) & np.isfinite(expected))
-    assert (mask == FILLED).sum() > 100
+    holes.fill_holes(inverse, pixels, measured, only_sure, WORKERS)
+    np.testing.assert_allclose(planes.interior(inverse), expected, rtol=1e-5)
+    np.testing.assert_array_equal(np.nonzero(planes.interior(measured.mask) == FILLED), places)
+    np.testing.assert_array_equal(flag_image(planes, measured.flags), np.isfinite(expected))
+    assert 50 < len(places[0]) < len(pixels)

@@ -2,66 +2,102 @@ import numpy as np
 import pytest
 from support.plane_rig import WORKERS, as_plane, cluttered, flag_image
 
+from depthsr_ros.base.mask import FILLED, MEASURED, MIXED
 from depthsr_ros.filters import surfaces as s
-from depthsr_ros.filters.mixing import mixes_edges
-from depthsr_ros.filters.noise import Noise
+from depthsr_ros.filters.mixing import BLURRING, MIXING, PLANAR_CHANGE, SHARP, measure_mixing
+from depthsr_ros.filters.noise import Noise, uniform_regions
 from depthsr_ros.simulation.scenes import FIRST_TEST_SEED, generate_scene
 from depthsr_ros.simulation.sensor import Sensor
 
-SIGMA = 0.005
+SIGMA, R = 0.001, s.SMEAR_PX
+
+
+def surfaces_of(inverse):
+    plane, planes = as_plane(inverse)
+    noise = Noise((SIGMA, 0.0, 0.0, 0.0), uniform_regions(planes), 0.0)
+    mask = np.where(plane > 0, MEASURED, 0).astype(np.uint8)
+    return s.find_surfaces(plane, mask, noise, planes, WORKERS), planes
+
+
+def agree(first, middle, last):
+    return max(abs(first - middle), abs(middle - last)) < PLANAR_CHANGE * abs(middle)
+
+
+def slope_at_edge(d, w):
+    """`d` holds the slopes along a line; d[R - 1] and d[R] are those at the pixel."""
+    for first, way in (R, -1), (R - 1, 1), (R - 1, -1), (R, 1):
+        if agree(d[first], d[first + way], d[first + 2 * way]):
+            return np.median([0, d[first], d[first + way]])
+    return np.clip(np.median([0, d[R - 1], d[R]]), -s.MOST_BENT_SLOPE * w, s.MOST_BENT_SLOPE * w)
+
+
+def is_mixed(lines, w, mixing):
+    apart, jump = s.STEP_SHARE * w + SIGMA, s.JUMP_SHARE * w + SIGMA
+    mixed, support, lines = False, 0, [d[R - 2 : R + 2] for d in lines]
+    for (far_behind, behind, ahead, far_ahead), length in zip(lines, (1, 1, 1.5, 1.5), strict=True):
+        steady = [
+            abs(near - far) < s.SLOPE_CHANGE * abs(near)
+            for near, far in ((behind, far_behind), (ahead, far_ahead))
+        ]
+        mixed |= abs(np.median([0, behind, ahead])) > apart * length and not any(steady)
+        support += sum([steady[0] or abs(behind) <= apart, steady[1] or abs(ahead) <= apart])
+    if mixing and max(abs(d[1:3]).max() for d in lines) > jump:
+        in_gap = any(d[1] < -jump and d[2] > jump for d in lines)
+        mixed |= support < s.GAP_SUPPORT if in_gap else 0 < support < s.SUPPORT
+    return mixed
 
 
 def classified(window, mixing):
-    """Edge, mixed, slope x and slope y of the middle pixel of 5 × 5 without holes."""
-    z = window[2, 2]
-    lines = [np.diff(line) for line in (window[2], window[:, 2], window.diagonal(), window[::-1].diagonal())]
-    bends = [abs(d[2] - d[1]) for d in lines[:2]] + [0.7 * abs(d[2] - d[1]) for d in lines[2:]]
-    bends += [min(abs(d[0] + d[3] - d[1] - d[2]), abs(d[1] + d[2])) for d in lines[:2]]
-    if max(bends) <= s.BEND_SHARE * z + SIGMA:
-        return False, False, *((d[1] + d[2]) / 2 for d in lines[:2])
-    apart, jump = s.STEP_SHARE * z + SIGMA, s.JUMP_SHARE * z + SIGMA
-    mixed, support = False, 0
-    for (far_behind, behind, ahead, far_ahead), length in zip(lines, (1, 1, 1.5, 1.5), strict=True):
-        sides = (behind, far_behind), (ahead, far_ahead)
-        steady = [abs(near - far) < s.SLOPE_CHANGE * abs(near) for near, far in sides]
-        slope = min(abs(behind), abs(ahead))
-        ends = any(abs(far) < s.RAMP_END * abs(near) for near, far in sides)
-        on_surface = any(steady) and not (mixing and ends and slope > s.RAMP_SHARE * z)
-        mixed |= behind * ahead > 0 and slope > apart * length and not on_surface
-        support += sum([steady[0] or abs(behind) <= apart, steady[1] or abs(ahead) <= apart])
-    if mixing and max(abs(d[1:3]).max() for d in lines) > jump:
-        in_gap = any(d[1] > jump and d[2] < -jump for d in lines)
-        mixed |= support < (s.GAP_SUPPORT if in_gap else s.SUPPORT)
-    return (
-        True,
-        mixed,
-        *np.clip([np.median([0, *d[1:3]]) for d in lines[:2]], -s.MOST_SLOPE * z, s.MOST_SLOPE * z),
-    )
+    """Edge, mask, slope x and slope y of the middle pixel of a window without holes."""
+    w = window[R, R]
+    lines = [np.diff(line) for line in (window[R], window[:, R], window.diagonal(), window[::-1].diagonal())]
+    means, apart = [(d[R - 1] + d[R]) / 2 for d in lines[:2]], s.STEP_SHARE * w + SIGMA
+    bends = [weight * abs(d[R] - d[R - 1]) for d, weight in zip(lines, (1, 1, 0.7, 0.7), strict=True)]
+    bends += [
+        min(abs(d[R - 2] + d[R + 1] - 2 * mean), abs(2 * mean)) for d, mean in zip(lines, means, strict=False)
+    ]
+    edge, smeared, bent = max(bends) > s.BEND_SHARE * w + SIGMA, False, False
+    for d, mean in zip(lines, means, strict=False):
+        gentler = abs(np.median([0, d[R - 1], d[R]]))
+        if (
+            gentler > apart
+            and abs(mean) > s.JUMP_SHARE * w
+            and max((d[: R - 1] / mean).min(), (d[R + 1 :] / mean).min()) < s.SMEAR_END
+        ):
+            change = max(min(abs(d[R - 2] - d[R]), abs(d[R + 1] - d[R - 1])), abs(d[R] - d[R - 1]))
+            smeared, bent = True, bent or change >= PLANAR_CHANGE * gentler
+    steep = mixing == BLURRING or (mixing == MIXING and max(map(abs, means)) > s.RAMP_SHARE * w)
+    mixed = (edge and is_mixed(lines, w, mixing)) or (bent and steep)
+    overshadowed = mixing == BLURRING and edge and max(max(d[R], -d[R - 1]) for d in lines[:2]) > apart
+    mark = MIXED if mixed else FILLED if smeared or overshadowed else MEASURED
+    return edge or mixed, mark, *([slope_at_edge(d, w) for d in lines[:2]] if edge else means)
 
 
-@pytest.mark.parametrize("sampling", ["point", "mixed"])
-def test_classes_and_slopes_match_the_reference(sampling):
-    truth = cluttered(3, (120, 130), noise=0)
+@pytest.mark.parametrize(
+    ("sensor", "mixing"),
+    [(Sensor(), SHARP), (Sensor("mixed"), MIXING), (Sensor("mixed", blur_px=0.8), BLURRING)],
+)
+def test_classes_and_slopes_match_the_reference(sensor, mixing):
+    truth = np.kron(cluttered(3, (40, 44), noise=0), np.ones((3, 3)))[1:, 1:]
     truth[np.random.default_rng(0).random(truth.shape) < 0.002] = 1.5
-    frame = Sensor(sampling, 0.002).observe(truth, 3, np.random.default_rng(0))
-    depth, planes = as_plane(frame)
-    found = s.find_surfaces(depth, Noise(SIGMA), planes, WORKERS)
-    windows = np.lib.stride_tricks.sliding_window_view(frame, (5, 5))
-    mixing = mixes_edges(depth, planes)
+    inverse = 1 / sensor.observe(truth, 3, np.random.default_rng(0))
+    found, planes = surfaces_of(inverse)
+    assert measure_mixing(found.inverse, planes) == mixing
+    windows = np.lib.stride_tricks.sliding_window_view(inverse, (2 * R + 1, 2 * R + 1))
     expected = np.array([[classified(window, mixing) for window in row] for row in windows], float)
-    flags = [flag_image(planes, bits) for bits in (found.edge_flags, found.mixed_flags)]
-    actual = np.stack([*flags, planes.interior(found.slope_x), planes.interior(found.slope_y)], 2)
-    np.testing.assert_allclose(actual[2:-2, 2:-2], expected, atol=1e-6)
-    np.testing.assert_array_equal(np.isnan(planes.interior(found.trusted)), flags[1])
-    assert flags[0].sum() > 50
+    edges = flag_image(planes, found.edge_flags)
+    actual = np.stack([edges, *map(planes.interior, (found.mask, found.slope_x, found.slope_y))], 2)
+    np.testing.assert_allclose(actual[R:-R, R:-R], expected, atol=1e-6)
+    np.testing.assert_array_equal(planes.interior(found.mask) == MIXED, flag_image(planes, found.mixed_flags))
+    assert edges.sum() > 50
 
 
 def test_a_slope_carries_on_beside_a_hole():
-    frame = np.tile(2 + 0.05 * np.arange(20, dtype=np.float32), (9, 1))
-    frame[3:6, 8:12] = np.nan
-    depth, planes = as_plane(frame)
-    found = s.find_surfaces(depth, Noise(), planes, WORKERS)
-    np.testing.assert_allclose(planes.interior(found.slope_x), 0.05 * np.isfinite(frame), atol=1e-6)
+    inverse = np.tile(2 + 0.05 * np.arange(20, dtype=np.float32), (9, 1))
+    inverse[3:6, 8:12] = np.nan
+    found, planes = surfaces_of(inverse)
+    known = np.isfinite(inverse)
+    np.testing.assert_allclose(planes.interior(found.slope_x)[known], 0.05, atol=1e-6)
     assert not flag_image(planes, found.edge_flags).any()
 
 
@@ -70,4 +106,4 @@ def test_a_slope_carries_on_beside_a_hole():
 def test_only_time_of_flight_counts_as_mixing(seed, sampling):
     truth = generate_scene(FIRST_TEST_SEED + seed, 360, 480)
     frame = Sensor(sampling).observe(truth, 3, np.random.default_rng(0))
-    assert mixes_edges(*as_plane(frame)) == (sampling == "mixed")
+    assert measure_mixing(*as_plane(1 / frame)) == (MIXING if sampling == "mixed" else SHARP)

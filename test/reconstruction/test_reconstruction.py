@@ -1,11 +1,14 @@
 """Features, both methods, snapping and the output, each against a slow reference."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support.literal import upscale_literally
 from support.plane_rig import WORKERS, cluttered
 
 from depthsr_ros import Settings, Upscaler
+from depthsr_ros.base.mask import FILLED, MIXED
 from depthsr_ros.compute.planes import whole_lanes
 from depthsr_ros.dictionary.features import low_rank_projection, patch_operators
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, load_dictionary
@@ -80,19 +83,22 @@ def test_anchored_matches_the_reference(scale):
 
 
 def snapped(estimate, x, y, row, column, ready):
-    depth, trusted, slope_x, slope_y = ready.surfaces[:4]
+    inverse, slope_x, slope_y, depth, mask = ready.surfaces[:5]
     z, candidates = depth[row, column], []
-    if np.isfinite(ready.raw[row, column]):
-        trusted = np.where(np.isfinite(ready.raw), trusted, np.nan)
     for dy, dx in np.ndindex(3, 3):
         other, u, v = (row + dy - 1, column + dx - 1), x - dx + 1, y - dy + 1
-        level = trusted[other] + u * slope_x[other] + v * slope_y[other]
-        candidates.append((level, snap.DISTANCE_COST * (u * u + v * v)))
-    if np.isnan(trusted[row, column]):
-        around = trusted[row - 3 : row + 4, column - 3 : column + 4]
-        candidates += [(extreme(around), snap.SEARCH_COST) for extreme in (np.nanmin, np.nanmax)]
-    best = candidates[np.nanargmin([abs(estimate - level) + cost * z for level, cost in candidates])][0]
-    most = min(snap.MOST_LEAN_SIGMAS * np.polyval(ready.noise[::-1], z), snap.MOST_LEAN_SHARE * z)
+        level = inverse[other] + u * slope_x[other] + v * slope_y[other]
+        if mask[other] >= max(mask[row, column], FILLED) and level > 0:
+            steepness = (abs(slope_x[other]) + abs(slope_y[other])) * depth[other]
+            candidates.append(
+                (1 / level, (snap.DISTANCE_COST + snap.STEEPNESS_COST * steepness) * (u * u + v * v))
+            )
+    for reach, cost in snap.SEARCHES if mask[row, column] == MIXED else ():
+        window = np.s_[row - reach : row + reach + 1, column - reach : column + reach + 1]
+        candidates += [(extreme(depth[window][mask[window] >= FILLED]), cost) for extreme in (min, max)]
+    best = candidates[np.argmin([abs(estimate - level) + cost * z for level, cost in candidates])][0]
+    sigma = np.polyval(ready.noise.law[::-1], 1 / z) * z * z
+    most = min(snap.MOST_LEAN_SIGMAS * sigma, snap.MOST_LEAN_SHARE * z)
     return best + np.clip(snap.LEAN * (estimate - best), -most, most)
 
 
@@ -104,7 +110,7 @@ def test_snapping_matches_the_reference(scale):
     pixels, offsets = ready.edge_pixels[::3].copy(), Output(scale, False, WORKERS).block_offsets
     assert np.isin(pixels, ready.mixed_pixels).any()
     blocks = rng.uniform(1, 3, (len(pixels), offsets.shape[1])).astype(np.float32)
-    stride = ready.raw.shape[1]
+    stride = ready.planes.shape[1]
     expected = [
         [snapped(block[lane], *offsets[:, lane], *divmod(pixel, stride), ready) for lane in range(scale**2)]
         for pixel, block in zip(pixels, blocks, strict=True)
@@ -116,20 +122,23 @@ def test_snapping_matches_the_reference(scale):
 @pytest.mark.parametrize(("scale", "off_centre"), [(1, False), (2, True), (3, False), (8, False)])
 def test_the_output_holds_tangent_planes_and_blocks(scale, off_centre):
     ready, output = prepared(cluttered(scale, (9, 19))), Output(scale, off_centre, WORKERS)
-    depth, _, slope_x, slope_y = (ready.planes.interior(plane) for plane in ready.surfaces[:4])
+    inverse, slope_x, slope_y = (ready.planes.interior(plane) for plane in ready.surfaces[:3])
     sampled_at = scale // 2 if off_centre else (scale - 1) / 2
     y, x = (np.indices((scale, scale)) - sampled_at) / scale
-    expected = np.kron(depth, np.ones_like(x)) + np.kron(slope_x, x) + np.kron(slope_y, y)
+    expected = 1 / (np.kron(inverse, np.ones_like(x)) + np.kron(slope_x, x) + np.kron(slope_y, y))
     pixels = ready.edge_pixels
     blocks = np.random.default_rng(0).uniform(1, 2, (len(pixels), 64)).astype(np.float32)
     for row, column, block in zip(*ready.planes.coordinates(pixels), blocks, strict=True):
         expected.reshape(9, scale, 19, scale)[row, :, column] = block[: scale**2].reshape(scale, scale)
-    surfaces = ready.surfaces
-    rebuilt = Reconstruction(surfaces.depth, surfaces.slope_x, surfaces.slope_y, [Blocks(pixels, blocks)])
-    for kind, tolerance in (np.float32, 0.001), (np.uint16, 0.501):
+    rebuilt = Reconstruction(*ready.surfaces[:3], ready.surfaces.mask, [Blocks(pixels, blocks)], [])
+    for kind, gain, tolerance in (np.float32, 1, 1e-6), (np.uint16, 1000, 0.501):
         out = np.zeros(expected.shape, kind)
-        output.draw(rebuilt, 1000.0, out, ready.raw)
-        np.testing.assert_allclose(out, 1000 * expected, atol=tolerance)
+        assert output.draw(rebuilt, out)
+        np.testing.assert_allclose(out, gain * expected, atol=tolerance)
+    mask = ready.planes.interior(ready.surfaces.mask).repeat(scale, 0).repeat(scale, 1)
+    np.testing.assert_array_equal(
+        output.draw_mask(rebuilt, mask.shape), np.where(mask == MIXED, FILLED, mask)
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,14 +147,18 @@ def test_the_output_holds_tangent_planes_and_blocks(scale, off_centre):
         (".#. .#. .#.", ".#. .#. .#."),
         ("#.. .#. ..#", "#.. .#. ..#"),
         ("... ##. ..#", "... ##. ..#"),
-        ("... .#. .#.", "... ... ..."),  # The end of a wire joins nothing,
-        ("#.. ##. #..", "... ... ..."),  # and nor does a jag.
+        ("... .#. .#.", "... .#. .#."),  # The end of a wire.
+        ("... .#. ...", "### ### ###"),  # A lone return that is no speckle.
+        ("#.. ##. #..", "... ... ..."),  # A jag.
     ],
 )
-def test_a_line_is_drawn_only_through_a_pixel_that_joins_two_parts(window, line):
+def test_a_line_is_drawn_only_through_a_pixel_of_a_wire(window, line):
     def depths(picture):
         return np.array([[1 if mark == "#" else 3 for mark in row] for row in picture.split()], np.float32)
 
     blocks, depth = np.full((1, whole_lanes(9)), 3, np.float32), depths(window)
-    WireKeeper(Output(3, False, WORKERS).block_offsets, 3).keep(blocks, np.array([4], np.int32), depth, depth)
+    surfaces = SimpleNamespace(depth=depth, mask=np.full((3, 3), 255, np.uint8))
+    WireKeeper(Output(3, False, WORKERS).block_offsets, 3).keep(
+        Blocks(np.array([4], np.int32), blocks), surfaces
+    )
     np.testing.assert_array_equal(blocks[0, :9].reshape(3, 3), depths(line))
