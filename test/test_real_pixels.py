@@ -101,7 +101,7 @@ def test_the_spaces_in_a_railing_stay_open(scale, turn):
     filled = blocks(upscaled(1500 * bars, scale).depth > 0, scale)
     assert filled.any(2)[bars].all()
     assert not filled.all(2)[~bars].any()
-    assert filled.mean() == pytest.approx(bars.mean(), abs=0.02)
+    assert filled.mean() < 1.02 * bars.mean()
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])

@@ -154,18 +154,20 @@ def _levels_off(inverse: np.ndarray, pixel: int, step: int, slope: Lanes) -> Mas
 
 
 @helper
-def _is_smeared(inverse: np.ndarray, pixel: int, step: int, centre: Lanes, sigma: Lanes) -> tuple[Mask, Mask]:
-    """Whether a pixel is on a short, steep slope between two surfaces, and whether that is no plane."""
+def _is_smeared(
+    inverse: np.ndarray, pixel: int, step: int, centre: Lanes, sigma: Lanes, own_slope: Lanes
+) -> tuple[Mask, Mask]:
+    """Whether a pixel is on a short, steep slope between two surfaces; and inside one that is no plane."""
     far_behind, behind, ahead, far_ahead = _line(inverse, pixel, step, centre)
-    gentler = minmod(behind, ahead)
-    smeared = (abs(gentler) > STEP_SHARE * centre + sigma) & (abs(behind + ahead) > 2 * JUMP_SHARE * centre)
+    gentler, slope = minmod(behind, ahead), (behind + ahead) * 0.5
+    inside = (abs(gentler) > STEP_SHARE * centre + sigma) & (abs(slope) > JUMP_SHARE * centre)
+    smeared = inside | (abs(own_slope) > MOST_BENT_SLOPE * centre)  # At its end, a pixel is partly on it.
     if bits(smeared):
-        slope = (behind + ahead) * 0.5
         smeared &= _levels_off(inverse, pixel, step, slope) & _levels_off(inverse, pixel, -step, -slope)
     # Three slopes in a row must agree: any blur has two that do.
     change = minimum(abs(far_behind - ahead), abs(far_ahead - behind))
     planar = maximum(change, abs(ahead - behind)) < PLANAR_CHANGE * abs(gentler)
-    return smeared, smeared & ~planar
+    return smeared, smeared & inside & ~planar
 
 
 @helper
@@ -203,17 +205,18 @@ def _classify(
                     bend = maximum(DIAGONAL_BEND * abs(diagonal), bend)
                 edge = bend > BEND_SHARE * centre + sigma
                 if bits(edge | (abs(gx) + abs(gy) > JUMP_SHARE * centre)):
-                    smeared_x, bent_x = _is_smeared(inverse, pixel, 1, centre, sigma)
-                    smeared_y, bent_y = _is_smeared(inverse, pixel, stride, centre, sigma)
+                    steep = maximum(abs(gx), abs(gy)) > RAMP_SHARE * centre
+                    gx = where(edge, _slope_at_edge(inverse, pixel, 1, centre, coarse), gx)
+                    gy = where(edge, _slope_at_edge(inverse, pixel, stride, centre, coarse), gy)
+                    smeared_x, bent_x = _is_smeared(inverse, pixel, 1, centre, sigma, gx)
+                    smeared_y, bent_y = _is_smeared(inverse, pixel, stride, centre, sigma, gy)
                     mixed = edge & _is_mixed(inverse, pixel, centre, sigma, mixing >= MIXING)
                     guess = smeared_x | smeared_y
                     if mixing == BLURRING:
                         mixed |= bent_x | bent_y
                         guess |= edge & _is_overshadowed(inverse, pixel, centre, sigma)
                     elif mixing == MIXING:
-                        mixed |= (bent_x | bent_y) & (maximum(abs(gx), abs(gy)) > RAMP_SHARE * centre)
-                    gx = where(edge, _slope_at_edge(inverse, pixel, 1, centre, coarse), gx)
-                    gy = where(edge, _slope_at_edge(inverse, pixel, stride, centre, coarse), gy)
+                        mixed |= (bent_x | bent_y) & steep
                     store(
                         mask,
                         pixel,

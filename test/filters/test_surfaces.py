@@ -57,20 +57,19 @@ def classified(window, mixing):
         min(abs(d[R - 2] + d[R + 1] - 2 * mean), abs(2 * mean)) for d, mean in zip(lines, means, strict=False)
     ]
     edge, smeared, bent = max(bends) > s.BEND_SHARE * w + SIGMA, False, False
-    for d, mean in zip(lines, means, strict=False):
+    slopes = [slope_at_edge(d, w) for d in lines[:2]] if edge else means
+    for d, mean, slope in zip(lines, means, slopes, strict=False):
         gentler = abs(np.median([0, d[R - 1], d[R]]))
-        if (
-            gentler > apart
-            and abs(mean) > s.JUMP_SHARE * w
-            and max((d[: R - 1] / mean).min(), (d[R + 1 :] / mean).min()) < s.SMEAR_END
-        ):
-            change = max(min(abs(d[R - 2] - d[R]), abs(d[R + 1] - d[R - 1])), abs(d[R] - d[R - 1]))
-            smeared, bent = True, bent or change >= PLANAR_CHANGE * gentler
+        inside = gentler > apart and abs(mean) > s.JUMP_SHARE * w
+        ends = max((d[: R - 1] / mean).min(), (d[R + 1 :] / mean).min()) < s.SMEAR_END
+        change = max(min(abs(d[R - 2] - d[R]), abs(d[R + 1] - d[R - 1])), abs(d[R] - d[R - 1]))
+        smeared |= ends and (inside or abs(slope) > 1.0001 * s.MOST_BENT_SLOPE * w)
+        bent |= ends and inside and change >= PLANAR_CHANGE * gentler
     steep = mixing == BLURRING or (mixing == MIXING and max(map(abs, means)) > s.RAMP_SHARE * w)
     mixed = (edge and is_mixed(lines, w, mixing)) or (bent and steep)
     overshadowed = mixing == BLURRING and edge and max(max(d[R], -d[R - 1]) for d in lines[:2]) > apart
     mark = MIXED if mixed else FILLED if smeared or overshadowed else MEASURED
-    return edge or mixed, mark, *([slope_at_edge(d, w) for d in lines[:2]] if edge else means)
+    return edge or mixed, mark, *slopes
 
 
 @pytest.mark.parametrize(
