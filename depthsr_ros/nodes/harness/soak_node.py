@@ -30,8 +30,10 @@ from depthsr_ros.nodes.runtime.spinning import spinning
 from depthsr_ros.nodes.runtime.startup import run_node
 
 _PERIOD_NS = 10**9 // 30
+_INFO_EVERY = 10  # Frames. A message costs the node as much as a small frame does.
 _FAULT_SHARE = 0.05
 _FRAME_TIMEOUT_S = 10.0
+_REFUSAL_S = 0.005  # Or the next frame would displace a bad one before the node has looked at it.
 _FRAME_ID = "optical"
 # The node must drop a frame with one of the first, and publish a frame with any of the others.
 _FATAL_FAULTS = ("wrong encoding", "short buffer", "too large")
@@ -53,7 +55,7 @@ class FaultyCamera:
         self._infos = node.create_publisher(CameraInfo, "camera_info", 10)
         self._shots = itertools.cycle(zip(clip["depths"], clip["pictures"], strict=True))
         self._info = info_message(Camera.pinhole(*clip["depths"][0].shape[::-1], *clip["intrinsics"]))
-        self._stamp_ns = 10**18
+        self._stamp_ns, self._sent = 10**18, 0
 
     def send(self, fault: str = "") -> Any:
         """Publish the next frame, and return its stamp."""
@@ -71,7 +73,9 @@ class FaultyCamera:
             colour.step = 1
         elif fault == "colour in another frame":
             colour.header.frame_id = "another"
-        self._infos.publish(info)
+        if fault or self._sent % _INFO_EVERY == 0:
+            self._infos.publish(info)
+        self._sent += 1
         if fault != "no colour":
             self._colours.publish(colour)
         self._images.publish(image)
@@ -100,8 +104,10 @@ class Subscriber:
         node.create_subscription(DiagnosticArray, "/diagnostics", self._reports.put, 10)
         others = {"image": Image, "mask": Image, "camera_info": CameraInfo}
         others |= dict.fromkeys(("image/compressedDepth", "preview/compressed"), CompressedImage)
+        # On a node that never spins: reading them would take longer than the upscaler does.
+        self._unread = Node("depthsr_soak_unread", context=node.context, start_parameter_services=False)
         for name, kind in others.items():
-            node.create_subscription(kind, f"depthsr/{name}", lambda _: None, 10, raw=True)
+            self._unread.create_subscription(kind, f"depthsr/{name}", lambda _: None, 1)
 
     def gets_cloud(self, stamp: Any, timeout_s: float) -> bool:
         with contextlib.suppress(queue.Empty):
@@ -139,7 +145,9 @@ def _serve(node: Node) -> None:
         for fault in _faults(settings.frames):
             stamp = camera.send(fault)
             tally.update(sent=1, faults=bool(fault), unreadable=fault in _FATAL_FAULTS)
-            if fault not in _FATAL_FAULTS:
+            if fault in _FATAL_FAULTS:
+                time.sleep(_REFUSAL_S)
+            else:
                 tally["delivered"] += subscriber.gets_cloud(stamp, _FRAME_TIMEOUT_S)
             if tally["sent"] % (settings.frames // TENTHS) == 0:
                 print(f"tenth {tally['sent'] // (settings.frames // TENTHS)} sent", flush=True)
