@@ -80,9 +80,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--soak-size",
         nargs=2,
         type=int,
-        default=(160, 120),
+        default=(128, 96),
         metavar=("WIDTH", "HEIGHT"),
-        help="Of the soak's frames. Default: 160 120.",
+        help="Of the soak's frames. Default: 128 96.",
     )
     add_report_arguments(parser, without=("scale", "dictionary"))
 

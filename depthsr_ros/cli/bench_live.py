@@ -96,6 +96,7 @@ def soak(bench: Bench) -> Iterator[Table]:
         measured(work, "frames that the node dropped", run.dropped),
         measured(work, "clouds delivered", run.delivered),
         measured(work, "frames unaccounted for", run.unaccounted, Target("≤", 0)),
+        measured(work, "times that fusion started afresh", run.fusion_resets),
         measured(work, "frames a second", run.sent / run.seconds),
         measured(work, "memory after a tenth, MB", first_mb),
         measured(work, "memory at the end, MB", run.memory_mb[-1], MEMORY_MB),

@@ -167,11 +167,12 @@ def test_the_soak_accounts_for_every_frame(bench):
     figures = {row["figure"]: row["value"] for row in rows}
     assert figures["frames with a fault"] >= 12  # One of each kind.
     assert 400 - figures["clouds delivered"] == figures["frames that cannot be read"] > 0
+    assert figures["times that fusion started afresh"] >= 3
     assert figures["frames unaccounted for"] == 0
 
 
 def test_a_frame_that_vanishes_in_the_node_is_unaccounted_for():
-    whole = SoakResult(100, 5, 2, 98, 100, 98, 2, 1.0, [])
+    whole = SoakResult(100, 5, 2, 98, 100, 98, 2, 3, 1.0, [])
     assert whole.unaccounted == 0
     for count in ("delivered", "received", "published", "dropped"):
         assert replace(whole, **{count: getattr(whole, count) - 1}).unaccounted == 1

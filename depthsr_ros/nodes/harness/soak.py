@@ -27,9 +27,10 @@ class SoakResult:
     delivered: int
     """Frames whose cloud reached the subscriber."""
     received: int
-    """By the node's diagnostics, like the next two."""
+    """By the node's diagnostics, like the next three."""
     published: int
     dropped: int
+    fusion_resets: int
     seconds: float
     memory_mb: Sequence[float]
     """The node's, after each tenth of the frames."""

@@ -35,6 +35,9 @@ _FAULT_SHARE = 0.05
 _FRAME_TIMEOUT_S = 10.0
 _REFUSAL_S = 0.005  # Or the next frame would displace a bad one before the node has looked at it.
 _FRAME_ID = "optical"
+_VIEWER_FRAMES, _VIEWER_EVERY = 200, 1000  # A viewer comes for so many frames, once in so many.
+_OTHER_OUTPUTS = {"image": Image, "mask": Image, "camera_info": CameraInfo}
+_OTHER_OUTPUTS |= dict.fromkeys(("image/compressedDepth", "preview/compressed"), CompressedImage)
 # The node must drop a frame with one of the first, and publish a frame with any of the others.
 _FATAL_FAULTS = ("wrong encoding", "short buffer", "too large")
 _OTHER_FAULTS = (
@@ -95,19 +98,22 @@ def _depth_message(depth: np.ndarray, fault: str) -> Image:
 
 
 class Subscriber:
-    """Takes every output, so that the node makes them all."""
+    """Takes every cloud, and the diagnostics."""
 
     def __init__(self, node: Node) -> None:
         self._clouds: queue.SimpleQueue[PointCloud2] = queue.SimpleQueue()
         self._reports: queue.SimpleQueue[DiagnosticArray] = queue.SimpleQueue()
         node.create_subscription(PointCloud2, "depthsr/points", self._clouds.put, 10)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._reports.put, 10)
-        others = {"image": Image, "mask": Image, "camera_info": CameraInfo}
-        others |= dict.fromkeys(("image/compressedDepth", "preview/compressed"), CompressedImage)
-        # On a node that never spins: reading them would take longer than the upscaler does.
-        self._unread = Node("depthsr_soak_unread", context=node.context, start_parameter_services=False)
-        for name, kind in others.items():
-            self._unread.create_subscription(kind, f"depthsr/{name}", lambda _: None, 1)
+        # It never spins: reading the other outputs would take longer than the upscaler does.
+        self._viewer = Node("depthsr_soak_viewer", context=node.context, start_parameter_services=False)
+
+    def view(self, is_on: bool) -> None:
+        """Subscribe to all the other outputs, or leave them."""
+        for subscription in list(self._viewer.subscriptions):
+            self._viewer.destroy_subscription(subscription)
+        for name, kind in _OTHER_OUTPUTS.items() if is_on else ():
+            self._viewer.create_subscription(kind, f"depthsr/{name}", lambda _: None, 1)
 
     def gets_cloud(self, stamp: Any, timeout_s: float) -> bool:
         with contextlib.suppress(queue.Empty):
@@ -123,7 +129,7 @@ class Subscriber:
         while True:
             values = {each.key: each.value for each in self._reports.get().status[0].values}
             if float(values["input_rate_hz"]) == float(values["output_rate_hz"]) == 0:
-                counts = {"received", "published", "dropped"}
+                counts = {"received", "published", "dropped", "fusion_resets"}
                 return Counter({key: int(text) for key, text in values.items() if key in counts})
 
 
@@ -143,6 +149,8 @@ def _serve(node: Node) -> None:
         before, start_s = subscriber.totals_at_rest(), time.monotonic()
         tally: Counter[str] = Counter()
         for fault in _faults(settings.frames):
+            if (phase := tally["sent"] % _VIEWER_EVERY) in (0, _VIEWER_FRAMES):
+                subscriber.view(phase == 0)
             stamp = camera.send(fault)
             tally.update(sent=1, faults=bool(fault), unreadable=fault in _FATAL_FAULTS)
             if fault in _FATAL_FAULTS:
