@@ -25,3 +25,4 @@ trainer_node = partial(_start, "depthsr_trainer", "nodes.trainer_node", INTERRUP
 upscaler_node = partial(_start, "depthsr", "nodes.upscaler_node", 0)
 replay_node = partial(_start, "depthsr_replay", "nodes.replay_node", 0)
 preview_node = partial(_start, "depthsr_preview", "nodes.preview_node", 0)
+in_camera_frame = partial(_start, "depthsr_frame_finder", "nodes.in_camera_frame", 0)

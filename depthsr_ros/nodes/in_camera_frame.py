@@ -32,7 +32,12 @@ def main() -> int:
     status = run_node("depthsr_frame_finder", wait)
     if not found:
         return status
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):  # rviz would go on ignoring them.
+    for number in (
+        signal.SIGINT,
+        signal.SIGTERM,
+        signal.SIGHUP,
+        signal.SIGPIPE,
+    ):  # rviz would go on ignoring them.
         signal.signal(number, signal.SIG_DFL)
     os.execvpe(sys.argv[1], [sys.argv[1], "-f", found[0] or "map", *sys.argv[2:]], environment)
 

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from depthsr_ros import executables
 from depthsr_ros.files.presets import PRESETS
 from depthsr_ros.nodes.launching.drivers import DRIVERS
 from depthsr_ros.nodes.launching.model import Include, Site
@@ -78,6 +79,10 @@ def test_the_manifest_declares_all_that_is_imported_or_started():
     needed = used - sys.stdlib_module_names - without_a_key - {"depthsr_ros"}
     keys = {"cv2": "python3-opencv", "PIL": "python3-pil"}
     assert {name for name in needed if not {keys.get(name, name), f"python3-{name}"} & declared} == set()
+
+
+def test_each_launcher_has_an_entry_point():
+    assert [path.name for path in (ROOT / "launchers").iterdir() if not hasattr(executables, path.name)] == []
 
 
 def test_an_include_takes_only_its_own_arguments_and_leaves_none_behind():

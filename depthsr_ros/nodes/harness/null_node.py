@@ -5,6 +5,7 @@ For each frame it publishes an image and a full cloud of the upscaler's size, wh
 
 from __future__ import annotations
 
+import gc
 import sys
 from typing import Any
 
@@ -28,6 +29,8 @@ def _serve(node: Node) -> None:
     newest: Mailbox[Any] = Mailbox()
     subscribe_to_images(node, "image", newest.put)
     node.get_logger().info("Upscaling nothing.")
+    gc.freeze()  # Like the next line, as the upscaler does.
+    sys.setswitchinterval(0.001)
     with spinning(node):
         first = newest.take()
         shape = first.height * scale, first.width * scale
