@@ -18,7 +18,7 @@ NEAREST_M = 1e-6
 """Nothing nearer is depth, so that its inverse can be cubed in float32."""
 FARTHEST_M = 1e5
 """Renderers fill their background with a huge number. From here on, it means too far, as +Inf does."""
-ENCODINGS = {"16UC1": np.dtype(np.uint16), "32FC1": np.dtype(np.float32)}
+ENCODINGS: dict[str, np.dtype] = {"16UC1": np.dtype(np.uint16), "32FC1": np.dtype(np.float32)}
 
 
 def depth_dtype(image: np.ndarray, encoding: str = "auto") -> np.dtype:

@@ -168,8 +168,9 @@ def _of_width(width: int) -> tuple[Any, Any]:
         """The lanes from flat `index` on."""
         _check_access(array, index)
 
-        def generate(context: Any, builder: Any, *call: Any) -> Any:
-            return _as_floats(builder, builder.load(_address(context, builder, *call, width), align=1))
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, signature, values, width)
+            return _as_floats(builder, builder.load(address, align=1))
 
         return _Lanes(width)(array, index), generate
 
