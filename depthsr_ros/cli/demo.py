@@ -27,11 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Default: demo_output.",
     )
     parser.add_argument("--seconds", type=float, default=5.0, help="How long to measure for. Default: 5.")
-    add_settings(parser, Settings, without=("input", "cloud"))
+    add_settings(parser, Settings, without=("input", "cloud", "rgb"))
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = read_settings(arguments, Settings())
+    settings = read_settings(arguments, Settings().updated({"rgb.enabled": True}))
     if not 1 <= arguments.seconds <= 3600:
         raise ValueError(f"--seconds must be from 1 to 3600, not {arguments.seconds:g}")
     picture, animation, cloud = (

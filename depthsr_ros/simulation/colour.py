@@ -8,16 +8,16 @@ import numpy as np
 GAMMA = 2.2
 
 
-def paint(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def paint(depth: np.ndarray, rng: np.random.Generator, albedo: np.ndarray | None = None) -> np.ndarray:
     """Linear light, float32 (rows, columns, 3), for dense `depth` in metres.
 
     Paint belongs to regions of space, not to things. So one surface carries edges of colour, as a poster
-    does, and two surfaces often share a colour.
+    does, and two surfaces often share a colour. An `albedo` for each pixel replaces that paint.
     """
     height, width = depth.shape
     rows, columns = np.indices(depth.shape, np.float32)
     points = np.dstack([(columns / width - 0.5) * depth, (rows - height / 2) / width * depth, depth])
-    return _albedo(points, rng) * _shading(points, rng)[..., None]
+    return (_albedo(points, rng) if albedo is None else albedo) * _shading(points, rng)[..., None]
 
 
 def photograph(light: np.ndarray, blur_px: float, rng: np.random.Generator, step: int = 1) -> np.ndarray:

@@ -145,3 +145,7 @@ def test_a_replayed_folder_colours_the_cloud(rig, tmp_path):
 def test_a_replayed_bag_colours_the_cloud(rig, tmp_path):
     settings = {"source": bag_builders.FORMATS["ros1"](tmp_path), "rgb": "/camera/color/image_raw"}
     assert replayed_colours(rig, settings, bag_builders.DEPTH, 6) == {0x010101 * index for index in range(6)}
+
+
+def test_the_simulated_camera_colours_the_cloud(rig):
+    assert len(replayed_colours(rig, {"width": 32, "height": 24, "rgb": "auto"}, "image", 100)) >= 100

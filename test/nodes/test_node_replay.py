@@ -105,7 +105,9 @@ def test_the_demo_prints_its_figures_and_writes_a_picture_and_a_cloud(tmp_path, 
         assert animation.n_frames == 40
         raw, fused = np.hsplit(np.asarray(animation.convert("L"), float)[40:], 2)
     assert np.median(np.abs(fused[4:] - fused[:-4])) < np.median(np.abs(raw[4:] - raw[:-4]))
-    assert (tmp_path / "out" / "cloud.ply").stat().st_size > 12 * 250_000
+    body = (tmp_path / "out" / "cloud.ply").read_bytes().partition(b"end_header\n")[2]
+    colours = np.frombuffer(body, [("xyz", "<f4", 3), ("rgb", "u1", 3)])["rgb"]
+    assert len(colours) > 250_000 and colours.std() > 20
 
 
 def test_only_a_bag_needs_the_bag_libraries(rig, tmp_path):

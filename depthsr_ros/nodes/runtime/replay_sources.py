@@ -15,7 +15,7 @@ from depthsr_ros.files.calibration import read_calibration
 from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.nodes.runtime.messages import image_message, info_message
 from depthsr_ros.nodes.runtime.settings import ReplaySettings
-from depthsr_ros.recordings.recording import RecordedFrame, Recording
+from depthsr_ros.recordings.recording import FIND_COLOUR, RecordedFrame, Recording
 
 _CACHE_BYTES = 256 << 20
 # Rendering is slower than the camera, so one period of its motion is rendered ahead.
@@ -35,11 +35,22 @@ class SimulatedSource:
     def __init__(self, settings: ReplaySettings) -> None:
         from depthsr_ros.simulation.camera import SimulatedCamera
 
+        if settings.rgb not in ("", FIND_COLOUR):
+            raise ValueError(
+                f"the simulated camera has its own colour, so set rgb to {FIND_COLOUR}, or give a source"
+            )
         camera = SimulatedCamera(settings.width, settings.height, settings.seed)
         info = info_message(Camera.pinhole(settings.width, settings.height, *camera.intrinsics))
         count = min(max(round(camera.period_s * settings.rate_hz), 1), _MAX_SIMULATED_FRAMES)
         times_s = np.linspace(0, camera.period_s, count, endpoint=False)[: settings.max_frames or None]
-        self._shots = [Shot(_in_ros_units(camera.frame(t), 0.0, settings.encoding), info) for t in times_s]
+        self._shots = [
+            Shot(
+                _in_ros_units(camera.frame(t), 0.0, settings.encoding),
+                info,
+                colour=image_message(camera.picture(t)) if settings.rgb else None,
+            )
+            for t in times_s
+        ]
 
     def shots(self) -> Iterator[Shot]:
         return iter(self._shots)
