@@ -25,10 +25,8 @@ from depthsr_ros.filters.smoothing import smoothing_passes
 class Figures(NamedTuple):
     """Tables for `smoothing_passes`, each run before or after the correction from the coarser copy."""
 
-    fine_before: np.ndarray
-    fine_after: np.ndarray
-    coarse_before: np.ndarray
-    coarse_after: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
     residues: np.ndarray
     """The share of white noise that each coarse copy is smoothed for."""
 
@@ -36,33 +34,22 @@ class Figures(NamedTuple):
 FITTED = Figures(
     np.array(
         [
-            [0, 1, 5.58, 0.28, 5.04, 0.37, 1.21, 0.05],
-            [1, 1, 3.07, 0.22, 2.09, 0.17, 6.47, 0.09],
-            [0, 2, 2.11, 0.16, 1.73, 0.80, 4.57, 0.10],
+            [0, 1, 5.71, 0.3, 4.63, 0.34, 1.93, 0.09],
+            [1, 1, 2.89, 0.12, 2.22, 0.39, 5.32, 0.12],
+            [0, 2, 3.02, 0.08, 1.4, 1.09, 5.07, 0.09],
         ],
         np.float32,
     ),
     np.array(
-        [[1, 2, 0.67, 0.05, 0.68, 0.86, 2.50, 0.18], [0, 1, 1.31, 0.11, 0.43, 1.55, 3.07, 0.11]], np.float32
+        [[1, 2, 0.51, 0.03, 0.33, 1.13, 2.36, 0.15], [0, 1, 0.9, 0.13, 0.53, 0.33, 2.91, 0.12]], np.float32
     ),
-    np.array(
-        [
-            [0, 1, 5.58, 0.28, 5.04, 0.37, 1.21, 0.05],
-            [1, 1, 3.07, 0.22, 2.09, 0.17, 6.47, 0.09],
-            [0, 2, 2.11, 0.16, 1.73, 0.80, 4.57, 0.10],
-        ],
-        np.float32,
-    ),
-    np.array(
-        [[1, 2, 0.67, 0.05, 0.68, 0.86, 2.50, 0.18], [0, 1, 1.31, 0.11, 0.43, 1.55, 3.07, 0.11]], np.float32
-    ),
-    np.array([0.22, 0.1, 0.05]),
+    np.array([0.2, 0.13, 0.08]),
 )
 """From `python -m depthsr_ros.training.fit_denoiser`."""
 
 SHARED_GAINS = (3.5, 2.0, 1.2)
 """On the shared noise that each coarse copy shows: differences of near pixels see only part of it."""
-MOST_GROWTH, MOST_SHARED = (3.0, 6.0, 10.0), (0.005, 0.005, 0.005)
+MOST_GROWTH, MOST_SHARED = (3.0, 6.0, 10.0), (0.005, 0.005, 0.007)
 """Shared noise is at most these multiples of the camera's white noise, and this share of depth."""
 WHITE_RESIDUE = 0.3
 """The share of white noise that a coarse copy may still show."""
@@ -108,13 +95,13 @@ class Denoiser:
         planes, figures, run = self._levels[0], self._figures, self._workers.run_passes
         law = self._blend(noise.law, 1, _Shared().law)
         spares = planes.new(), planes.new()
-        passes, fine = smoothing_passes(inverse, spares, law, noise.regions, figures.fine_before)
+        passes, fine = smoothing_passes(inverse, spares, law, noise.regions, figures.before)
         run(passes, planes.height)
 
         correction, (shared, shared_share, _) = self._correction(fine, 1, noise, 1.0)
         law = self._blend(noise.law, 1, shared)
         spares = spares[::-1] if fine is spares[0] else spares
-        passes, fine = smoothing_passes(fine, spares, law, noise.regions, figures.fine_after)
+        passes, fine = smoothing_passes(fine, spares, law, noise.regions, figures.after)
         if noise.share > _BIASING_SHARE:
             passes.append(Pass(_remove_bias, (fine, noise.law), reach=0))
         run(correction + passes, planes.height)
@@ -131,12 +118,12 @@ class Denoiser:
         halve(0, planes.height, finer, copy)
         shared = _shared_noise(copy, planes, level, noise.share, trust)
         law = self._blend(noise.law, figures.residues[level - 1], shared.law)
-        passes, coarse = smoothing_passes(copy, spares, law, self._uniform, figures.coarse_before)
+        passes, coarse = smoothing_passes(copy, spares, law, self._uniform, figures.before)
         run(passes, planes.height)
 
         correction, _ = self._correction(coarse, level + 1, noise, shared.trust)
         spares = spares[::-1] if coarse is spares[0] else spares
-        passes, coarse = smoothing_passes(coarse, spares, law, self._uniform, figures.coarse_after)
+        passes, coarse = smoothing_passes(coarse, spares, law, self._uniform, figures.after)
         run(correction + passes, planes.height)
         return [Pass(add_correction, (finer, copy, coarse), reach=0)], shared
 
