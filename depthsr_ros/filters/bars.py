@@ -6,7 +6,7 @@ import numpy as np
 
 from depthsr_ros.compute.jit import helper
 
-BAR_SHARE = 0.1
+BAR_SHARE = 0.045
 """Neighbouring bars differ by less than this share of depth."""
 
 
@@ -20,9 +20,12 @@ def _is_wider(flat: np.ndarray, pixel: int, step: int, gap_px: int) -> bool:
 
 
 @helper
-def between_bars(flat: np.ndarray, pixel: int, step: int, to_ahead: int, to_behind: int) -> bool:
-    """Whether a gap of two pixels or more along `step` lies between like depths, one no wider than it."""
+def bars_beside(flat: np.ndarray, pixel: int, step: int, to_ahead: int, to_behind: int) -> int:
+    """How many of a gap's two sides along `step` are no wider than it.
+
+    0 for a gap of one pixel, and for one that does not lie between like depths.
+    """
     ahead, behind, gap_px = pixel + to_ahead * step, pixel - to_behind * step, to_ahead + to_behind - 1
     if gap_px < 2 or not abs(flat[ahead] - flat[behind]) < BAR_SHARE * flat[ahead]:
-        return False
-    return not (_is_wider(flat, ahead, step, gap_px) and _is_wider(flat, behind, -step, gap_px))
+        return 0
+    return 2 - _is_wider(flat, ahead, step, gap_px) - _is_wider(flat, behind, -step, gap_px)

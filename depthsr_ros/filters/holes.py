@@ -20,7 +20,7 @@ from depthsr_ros.compute.lanes import (
 )
 from depthsr_ros.compute.planes import BORDER
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.filters.bars import between_bars
+from depthsr_ros.filters.bars import bars_beside
 from depthsr_ros.filters.speckle import Measured
 
 SURFACE_SHARE = 0.04
@@ -34,6 +34,8 @@ ITERATIONS = 2
 _THIN_SPAN_PX = 2
 """One surface this close on both sides decides alone: a gap in a thin pole is the pole's."""
 _RAYS = 8
+_GRILLE_BARS = 6
+"""Of the rays, so many meet bars in a grille. In an open slot, one is enough."""
 _BRIDGE_WEIGHT, _ONE_SIDED_WEIGHT = 8, 0.25
 """In the mean, over distance squared: a depth interpolated across the gap, and one carried in from a side."""
 _ONWARD_SHARE = 0.1
@@ -89,16 +91,17 @@ def _cast_votes(
     surface. Returns their count, and the nearest depth that bridges a thin gap, or 0.
     No vote is cast between bars, unless the row or the column crosses a gap in something wider.
     """
-    count, bridge, barred, crossed = 0, 0.0, False, False
+    count, bridge, bars, crossed, is_slot = 0, 0.0, 0, False, False
     for step in (1, stride, stride - 1, stride + 1):
         ahead, to_ahead, beyond_ahead = _look(flat, pixel, step)
         behind, to_behind, beyond_behind = _look(flat, pixel, -step)
         span = to_ahead + to_behind
         slope = (ahead - behind) / span
-        if between_bars(flat, pixel, step, to_ahead, to_behind):
-            barred = True
-        elif step in (1, stride) and slope == slope:
-            crossed = True
+        sides = bars_beside(flat, pixel, step, to_ahead, to_behind)
+        bars += sides
+        if step in (1, stride):
+            crossed |= sides == 0 and slope == slope
+            is_slot |= slope != slope
         say[count] = say[count + 1] = 1 / span  # A line across a gap knows more than one along it.
         steady = abs(beyond_ahead - slope) + abs(beyond_behind + slope) < abs(slope)
         if steady or abs(ahead - behind) < SURFACE_SHARE * ahead:  # One surface on both sides.
@@ -117,7 +120,7 @@ def _cast_votes(
             if found > 0:
                 votes[count], weights[count] = found, _ONE_SIDED_WEIGHT / distance**2
                 count += 1
-    return (0, 0.0) if barred and not crossed else (count, bridge)
+    return (0, 0.0) if bars >= (1 if is_slot else _GRILLE_BARS) and not crossed else (count, bridge)
 
 
 @helper

@@ -24,15 +24,15 @@ JUMP_SHARE = 0.03
 """A neighbour this far away is another object, or on a steep slope."""
 DIAGONAL_BEND, DIAGONAL_STEP = 0.7, 1.5
 """Diagonal neighbours are farther off: their bend counts less, and their step must be greater."""
-SLOPE_CHANGE = 0.35
+SLOPE_CHANGE = 0.25
 """A slope that changes by less than this share from one pixel to the next is a steep surface, not a step."""
 SMEAR_PX, SMEAR_END = 9, 0.25
 """A steep slope that falls under this part of itself within so many pixels both ways may be a smear."""
 RAMP_SHARE = 0.1
 """A camera that mixes edges without blurring them smears nothing gentler than this."""
-MOST_BENT_SLOPE = 0.05
+MOST_BENT_SLOPE = 0.03
 """As a share of inverse depth a pixel. Only a plane is carried on more steeply than this."""
-SUPPORT, GAP_SUPPORT = 2, 4
+SUPPORT, GAP_SUPPORT = 2, 3
 """Where a camera mixes edges, a pixel beside a jump needs this many neighbours on its own surface, or in a
 narrow gap this many: a thin pole has two, while a sliver of background is seldom seen unmixed."""
 

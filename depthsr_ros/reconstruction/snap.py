@@ -10,12 +10,15 @@ from depthsr_ros.compute.lanes import (
     LANE_NUMBERS,
     LANES,
     bits,
+    first_three,
     largest,
     load,
+    load4,
     load16,
     maximum,
     minimum,
     repeat,
+    repeat4,
     repeat16,
     store,
     where,
@@ -27,11 +30,13 @@ from depthsr_ros.reconstruction.output import Blocks
 
 DISTANCE_COST = 0.008
 """Between two pixels of one surface the closer wins: a share of depth for each squared pixel of distance."""
-STEEPNESS_COST = 0.25
+STEEPNESS_COST = 0.6
 """The steeper a plane, the less it says about its neighbours: this part of its slope adds to that share."""
-SEARCHES = ((3, 0.02), (7, 0.2))
-"""Around a mixed pixel, the nearest and the farthest surface within so many pixels are candidates too, at
+SEARCHES = ((3, 0.02), (7, 0.06))
+"""Around a mixed pixel, the surfaces before and behind it within so many pixels are candidates too, at
 this cost. The wider search finds the wall behind foliage, of which every near glimpse is mixed."""
+PURE_SHARE = 0.008
+"""A surface this close to the nearest or the farthest pixel around may be that pixel's own."""
 LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.1, 2.0, 0.005
 """A pixel keeps this part of its estimate's distance from the surface, but no more than the noise hides."""
 
@@ -42,15 +47,24 @@ def snap_blocks(blocks: Blocks, offsets: np.ndarray, frame: Prepared) -> None:
 
 
 @helper
-def _extremes(surfaces: Surfaces, pixel: int, reach_px: int) -> tuple[float, float]:
-    """The least and the greatest depth within `reach_px` that is on a surface; ±Inf if none is."""
-    nearest, farthest = repeat16(np.inf), repeat16(-np.inf)
+def _bounding_surfaces(surfaces: Surfaces, pixel: int, reach_px: int) -> tuple[float, float]:
+    """The two surfaces within `reach_px` that a pixel is likeliest mixed from; ±Inf for want of one.
+
+    Mixing only draws depths together, so they are the closest that lie beyond the range of its 3 × 3 pixels.
+    """
+    stride, low, high = surfaces.depth.shape[1], repeat4(np.inf), repeat4(0)
+    for row in (-stride, 0, stride):
+        around = load4(surfaces.depth, pixel + row - 1)
+        low, high = minimum(around, low), maximum(around, high)
+    least, most = min(first_three(low)) * (1 + PURE_SHARE), max(first_three(high)) * (1 - PURE_SHARE)
+    nearer, farther = repeat16(-np.inf), repeat16(np.inf)
     for dy in range(-reach_px, reach_px + 1):
-        first = pixel + dy * surfaces.depth.shape[1] - reach_px
+        first = pixel + dy * stride - reach_px
         values = where(load16(surfaces.mask, first) >= FILLED, load16(surfaces.depth, first), np.nan)
-        nearest, farthest = minimum(values, nearest), maximum(values, farthest)
+        nearer = where(values < least, maximum(values, nearer), nearer)
+        farther = where(values > most, minimum(values, farther), farther)
     inside = load16(LANE_NUMBERS, 0) <= 2 * reach_px
-    return -largest(where(inside, -nearest, -np.inf)), largest(where(inside, farthest, -np.inf))
+    return largest(where(inside, nearer, -np.inf)), -largest(where(inside, -farther, -np.inf))
 
 
 @kernel
@@ -88,7 +102,7 @@ def _snap(blocks: np.ndarray, pixels: np.ndarray, offsets: np.ndarray, law: Law,
                     best, least_cost = where(cost < least_cost, surface, best), minimum(cost, least_cost)
             for reach_px, search_cost in SEARCHES:
                 if marks[pixel] == MIXED and bits(least_cost > search_cost * centre):
-                    for extreme in _extremes(surfaces, pixels[index], reach_px):
+                    for extreme in _bounding_surfaces(surfaces, pixels[index], reach_px):
                         cost = abs(estimate - extreme) + search_cost * centre
                         best, least_cost = where(cost < least_cost, extreme, best), minimum(cost, least_cost)
             lean = minimum(maximum(LEAN * (estimate - best), -most_lean), most_lean)

@@ -127,22 +127,20 @@ def is_mixed(z, distance, beyond, opposite):
     return beyond * np.sign(z - opposite) > max(holes.SURFACE_SHARE * z, 0.1 * abs(z - opposite))
 
 
-def is_barred(frame, row, column, dy, dx):
-    """True between bars, False across a gap in something wider, and None without depth on both sides."""
+def bar_sides(frame, row, column, dy, dx):
+    """How many sides of a gap are bars; None without depth on both sides."""
     (ahead, to_ahead, _), (behind, to_behind, _) = (
         look(frame, row, column, k * dy, k * dx, 15) for k in (1, -1)
     )
     gap, padded = to_ahead + to_behind - 1, np.pad(frame, 50, constant_values=np.nan)
-    beyond = np.append(to_ahead + np.arange(gap + 1), -to_behind - np.arange(gap + 1))
-    narrow = np.isnan(padded[50 + row + dy * beyond, 50 + column + dx * beyond]).any()
-    return (
-        None if np.isnan(ahead + behind) else bool(gap > 1 and abs(behind / ahead - 1) < BAR_SHARE and narrow)
-    )
+    beyond = np.array([to_ahead + np.arange(gap + 1), -to_behind - np.arange(gap + 1)])
+    narrow = np.isnan(padded[50 + row + dy * beyond, 50 + column + dx * beyond]).any(1).sum()
+    return None if np.isnan(ahead + behind) else narrow * (gap > 1 and abs(behind / ahead - 1) < BAR_SHARE)
 
 
 def seeded(frame, row, column, majority):
-    barred = [is_barred(frame, row, column, *line) for line in LINES]
-    if any(barred) and False not in barred[:2]:
+    sides = [bar_sides(frame, row, column, *line) for line in LINES]
+    if sum(filter(None, sides)) >= (1 if None in sides[:2] else 6) and 0 not in sides[:2]:
         return np.nan
     votes, bridges = [], []
     for dy, dx in LINES:

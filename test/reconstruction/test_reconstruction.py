@@ -73,7 +73,9 @@ def anchored_block(depth, shocked, row, column, dictionary):
 
 @every_scale
 def test_anchored_matches_the_reference(scale):
-    ready, dictionary = prepared(cluttered(scale, holes=0.02)), load_dictionary("", scale)
+    # Not denoised: on a smooth disc, two orientations can tie.
+    bare = Preprocessor(Settings().updated({"denoise.strength": 0, "holes.max_width_px": 0}), 2, WORKERS)
+    ready, dictionary = bare(cluttered(scale, holes=0.02)), load_dictionary("", scale)
     pixels, depth = ready.edge_pixels, ready.surfaces.depth
     found = AnchoredRegression(dictionary).estimate(depth, ready.shocked, pixels)[:, : scale**2]
     places = (divmod(pixel, depth.shape[1]) for pixel in pixels)
@@ -95,7 +97,13 @@ def snapped(estimate, x, y, row, column, ready):
             )
     for reach, cost in snap.SEARCHES if mask[row, column] == MIXED else ():
         window = np.s_[row - reach : row + reach + 1, column - reach : column + reach + 1]
-        candidates += [(extreme(depth[window][mask[window] >= FILLED]), cost) for extreme in (min, max)]
+        around, near = (
+            depth[window][mask[window] >= FILLED],
+            depth[row - 1 : row + 2, column - 1 : column + 2],
+        )
+        nearer = around[around < np.nanmin(near) * (1 + snap.PURE_SHARE)].max(initial=-np.inf)
+        farther = around[around > np.nanmax(near) * (1 - snap.PURE_SHARE)].min(initial=np.inf)
+        candidates += [(nearer, cost), (farther, cost)]
     best = candidates[np.argmin([abs(estimate - level) + cost * z for level, cost in candidates])][0]
     sigma = np.polyval(ready.noise.law[::-1], 1 / z) * z * z
     most = min(snap.MOST_LEAN_SIGMAS * sigma, snap.MOST_LEAN_SHARE * z)
