@@ -8,6 +8,7 @@ the coarse copies lost is then taken off the finer ones.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class Denoised(NamedTuple):
     """Neighbours share much of their noise, as they do where a camera matches or filters over a window."""
 
 
-class _Shared(NamedTuple):
+class Shared(NamedTuple):
     """The noise that a coarse copy shows beyond what is left of white noise."""
 
     law: Law = (0.0, 0.0, 0.0, 0.0)
@@ -88,17 +89,20 @@ class Denoiser:
             self._levels.append(planes)
         self._uniform = uniform_regions(self._levels[0])
 
-    def __call__(self, inverse: np.ndarray, noise: Noise) -> Denoised:
-        """The plane `inverse` is left as it is, and is the result if there is nothing to do."""
+    def __call__(self, inverse: np.ndarray, noise: Noise, known: Sequence[Shared] = ()) -> Denoised:
+        """The plane `inverse` is left as it is, and is the result if there is nothing to do.
+
+        The shared noise of each coarse copy is measured from that copy, unless it is `known`.
+        """
         if not self._strength * noise.share:
             return Denoised(inverse, False)
         planes, figures, run = self._levels[0], self._figures, self._workers.run_passes
-        law = self._blend(noise.law, 1, _Shared().law)
+        law = self._blend(noise.law, 1, Shared().law)
         spares = planes.new(), planes.new()
         passes, fine = smoothing_passes(inverse, spares, law, noise.regions, figures.before)
         run(passes, planes.height)
 
-        correction, (shared, shared_share, _) = self._correction(fine, 1, noise, 1.0)
+        correction, (shared, shared_share, _) = self._correction(fine, 1, noise, known, 1.0)
         law = self._blend(noise.law, 1, shared)
         spares = spares[::-1] if fine is spares[0] else spares
         passes, fine = smoothing_passes(fine, spares, law, noise.regions, figures.after)
@@ -108,20 +112,20 @@ class Denoiser:
         return Denoised(fine, shared_share > noise.share / 2)
 
     def _correction(
-        self, finer: np.ndarray, level: int, noise: Noise, trust: float
-    ) -> tuple[list[Pass], _Shared]:
+        self, finer: np.ndarray, level: int, noise: Noise, known: Sequence[Shared], trust: float
+    ) -> tuple[list[Pass], Shared]:
         """Denoise a half-size copy of `finer`. Gives the pass that corrects `finer`, and the shared noise."""
         if level == len(self._levels):
-            return [], _Shared()
+            return [], Shared()
         planes, figures, run = self._levels[level], self._figures, self._workers.run_passes
         copy, spares = planes.new(), (planes.new(), planes.new())
         halve(0, planes.height, finer, copy)
-        shared = _shared_noise(copy, planes, level, noise.share, trust)
+        shared = known[level - 1] if known else _shared_noise(copy, planes, level, noise.share, trust)
         law = self._blend(noise.law, figures.residues[level - 1], shared.law)
         passes, coarse = smoothing_passes(copy, spares, law, self._uniform, figures.before)
         run(passes, planes.height)
 
-        correction, _ = self._correction(coarse, level + 1, noise, shared.trust)
+        correction, _ = self._correction(coarse, level + 1, noise, known, shared.trust)
         spares = spares[::-1] if coarse is spares[0] else spares
         passes, coarse = smoothing_passes(coarse, spares, law, self._uniform, figures.after)
         run(correction + passes, planes.height)
@@ -133,7 +137,7 @@ class Denoiser:
         return a, b, c, d
 
 
-def _shared_noise(copy: np.ndarray, planes: Planes, level: int, white: float, trust: float) -> _Shared:
+def _shared_noise(copy: np.ndarray, planes: Planes, level: int, white: float, trust: float) -> Shared:
     """The scatter of a coarse copy that white noise does not explain, as far as it can be told from detail.
 
     Trust only falls from one copy to the next: clutter that is coarse enough looks like noise again.
@@ -143,13 +147,13 @@ def _shared_noise(copy: np.ndarray, planes: Planes, level: int, white: float, tr
         tail = (near.tail + far.tail) / 2
         trust = min(trust, max((CLUTTER_TAIL - tail) / (CLUTTER_TAIL - NOISE_TAIL), 0.0))
     if not trust:
-        return _Shared()
+        return Shared()
     share = math.sqrt(near.low * far.low)
     excess = math.sqrt(max(share**2 - (WHITE_RESIDUE * white) ** 2, 0))
     excess = min(excess, MOST_GROWTH[level - 1] * white) * white**2 / (white**2 + CLEAN_SHARE**2)
     gain, most = trust * SHARED_GAINS[level - 1] * excess / share, MOST_SHARED[level - 1]
     law = power_law(near.inverse, min(gain * near.low, most), far.inverse, min(gain * far.low, most), (0, 1))
-    return _Shared(law, gain * share, trust)
+    return Shared(law, gain * share, trust)
 
 
 @kernel
