@@ -36,8 +36,20 @@ def dependable_interrupts() -> Iterator[None]:
         sys.unraisablehook = previous
         for timer in repeats:
             timer.cancel()
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        _restore(handlers)
+
+
+@contextlib.contextmanager
+def postponed_stops() -> Iterator[None]:
+    """A stop signal takes effect after the block: say, once a new process is sure to be ended."""
+    pending: list[int] = []
+    handlers = _handle_stops(lambda number, _: pending.append(number))
+    try:
+        yield
+    finally:
+        _restore(handlers)
+        if pending:
+            signal.raise_signal(pending[0])
 
 
 def exit_on_stop(status: int) -> None:
@@ -56,6 +68,11 @@ def _handle_stops(handler: Any) -> dict[signal.Signals, Any]:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup still holds.
         numbers.append(signal.SIGHUP)
     return {number: signal.signal(number, handler) for number in numbers}
+
+
+def _restore(handlers: dict[signal.Signals, Any]) -> None:
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 def was_interrupt(error: BaseException | None) -> bool:

@@ -32,13 +32,7 @@ def main() -> int:
     status = run_node("depthsr_frame_finder", wait)
     if not found:
         return status
-    for number in (
-        signal.SIGINT,
-        signal.SIGTERM,
-        signal.SIGHUP,
-        signal.SIGPIPE,
-    ):  # rviz would go on ignoring them.
-        signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and so would rviz.
     os.execvpe(sys.argv[1], [sys.argv[1], "-f", found[0] or "map", *sys.argv[2:]], environment)
 
 

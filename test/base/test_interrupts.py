@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from depthsr_ros.base.interrupts import dependable_interrupts
+from depthsr_ros.base.interrupts import dependable_interrupts, postponed_stops
 
 
 def test_ctrl_c_inside_a_kernel_stays_ctrl_c():
@@ -30,6 +30,16 @@ def test_a_failure_after_a_lost_ctrl_c_is_that_ctrl_c():
     with pytest.raises(KeyboardInterrupt), dependable_interrupts():
         Interrupted()
         raise RuntimeError("no compiled object")
+
+
+def test_a_postponed_stop_comes_after_the_block():
+    steps = []
+    with pytest.raises(KeyboardInterrupt), dependable_interrupts():
+        with postponed_stops():
+            signal.raise_signal(signal.SIGTERM)
+            steps.append("inside")
+        steps.append("after")
+    assert steps == ["inside"]
 
 
 def test_other_errors_pass():

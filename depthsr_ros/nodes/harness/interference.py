@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from depthsr_ros.nodes.harness.hosts import Host, two_hosts
-from depthsr_ros.nodes.harness.processes import NodeProcess, node_command
+from depthsr_ros.nodes.harness.processes import NodeProcess, node_command, start_process
 from depthsr_ros.nodes.transport import PROFILE_VARIABLES, TRANSPORTS_VARIABLE
 
 CAMERA_INFO, CLOUD, COMPRESSED = "/camera_info", "/depthsr/points", "/depthsr/image/compressedDepth"
@@ -50,7 +50,7 @@ class Scene:
         environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
         environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         environment["ROS_STATIC_PEERS"] = (self.laptop if host is self.robot else self.robot).address
-        return self._stack.enter_context(NodeProcess(host.command(command), {**environment, **variables}))
+        return start_process(self._stack, host.command(command), {**environment, **variables})
 
     def camera(self, width: int, height: int, rate_hz: float, **variables: str) -> NodeProcess:
         parameters = {"width": width, "height": height, "encoding": "16UC1", "rate_hz": rate_hz}

@@ -15,7 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S, NodeProcess, node_command, private_domain
+from depthsr_ros.nodes.harness.processes import (
+    START_TIMEOUT_S,
+    NodeProcess,
+    node_command,
+    private_domain,
+    start_process,
+)
 from depthsr_ros.nodes.transport import PROFILE_VARIABLES, TRANSPORTS_VARIABLE
 from depthsr_ros.settings import Settings
 
@@ -94,7 +100,7 @@ def measure_live(
         stock = {**ours, TRANSPORTS_VARIABLE: "DEFAULT"}
 
         def start(module: str, parameters: dict[str, Any], environment: dict[str, str]) -> NodeProcess:
-            return stack.enter_context(NodeProcess(node_command(module, parameters), environment))
+            return start_process(stack, node_command(module, parameters), environment)
 
         camera = start("replay_node", replay, ours if camera_profile else stock)
         probe = start("harness.probe_node", {"output": scratch / "seen.npz", **takes}, stock)

@@ -16,6 +16,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from depthsr_ros.base.interrupts import postponed_stops
+
 # Uncached kernels on a busy machine.
 START_TIMEOUT_S = 180.0
 _STOP_TIMEOUT_S = 20.0
@@ -56,6 +58,14 @@ def node_command(
     for name, target in (remaps or {}).items():
         command += ["-r", f"{name}:={target}"]
     return command
+
+
+def start_process(
+    stack: contextlib.ExitStack, command: Sequence[str], environment: Mapping[str, str]
+) -> NodeProcess:
+    """A process that `stack` ends, even if a stop signal lands while it is being started."""
+    with postponed_stops():
+        return stack.enter_context(NodeProcess(command, environment))
 
 
 class NodeProcess:

@@ -11,7 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S, NodeProcess, node_command, private_domain
+from depthsr_ros.nodes.harness.processes import (
+    START_TIMEOUT_S,
+    node_command,
+    private_domain,
+    start_process,
+)
 from depthsr_ros.settings import Settings
 
 TENTHS = 10
@@ -56,10 +61,10 @@ def run_soak(
         np.savez(clip, depths=depths, pictures=pictures, intrinsics=intrinsics)
         environment = stack.enter_context(private_domain())
         parameters = settings.updated({"rgb.enabled": True}).values()
-        node = stack.enter_context(NodeProcess(node_command("upscaler_node", parameters), environment))
+        node = start_process(stack, node_command("upscaler_node", parameters), environment)
         node.wait_for("Upscaling")
         command = node_command("harness.soak_node", {"clip": clip, "frames": frames})
-        camera = stack.enter_context(NodeProcess(command, environment))
+        camera = start_process(stack, command, environment)
         memory_mb, timeout_s = [], START_TIMEOUT_S + _SLOWEST_FRAME_S * frames / TENTHS
         for tenth in range(1, TENTHS + 1):
             camera.wait_for(f"tenth {tenth} sent", node, timeout_s=timeout_s)
