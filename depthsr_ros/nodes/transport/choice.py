@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -18,12 +19,14 @@ from depthsr_ros.nodes.transport.profile import (
     profile_in_force,
     users_own_transport,
 )
+from depthsr_ros.nodes.transport.scheduling import new_threads_wait_their_turn
 from depthsr_ros.nodes.transport.segments import MIB, SHARED_FOLDER, make_room
 from depthsr_ros.nodes.transport.sockets import silence_blocking_sender
 from depthsr_ros.nodes.transport.stalled import dropping_stalled_subscribers
 
 _STOCK_SEGMENT_BYTES = MIB // 2
 _COURIER_SEGMENT_BYTES = 4 * MIB
+_LEAVE_S = 0.1
 _Node = TypeVar("_Node", bound=Node)
 
 
@@ -39,9 +42,12 @@ class Transport:
     def carrying(self, create: Callable[[], _Node]) -> Iterator[_Node]:
         """The node that `create` makes, which must be the process's first. It is destroyed on leaving."""
         with contextlib.ExitStack() as stack:
-            with profile_in_force(self.profile) if self.profile else contextlib.nullcontext():
+            with contextlib.ExitStack() as while_creating:
+                if self.profile:
+                    while_creating.enter_context(profile_in_force(self.profile))
+                    while_creating.enter_context(new_threads_wait_their_turn())
                 node = create()
-                stack.callback(node.destroy_node)
+                stack.callback(_take_leave if self.profile else type(node).destroy_node, node)
             if self.profile:
                 silence_blocking_sender()
                 stack.enter_context(dropping_stalled_subscribers(node))
@@ -52,6 +58,19 @@ class Transport:
                     "To stay on this host, set ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST."
                 )
             yield node
+
+
+def _take_leave(node: Node) -> None:
+    """Destroy `node`, and give our profile's discovery thread the time to tell the others.
+
+    The participant goes with its last node, and with it what that thread has not yet sent.
+    """
+    last = Node(
+        "_depthsr_leaving", use_global_arguments=False, enable_rosout=False, start_parameter_services=False
+    )
+    node.destroy_node()
+    time.sleep(_LEAVE_S)
+    last.destroy_node()
 
 
 def choose_transport() -> Transport:

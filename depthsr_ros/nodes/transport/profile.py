@@ -71,7 +71,7 @@ def node_profile_xml(segment_bytes: int, this_host_only: bool = False) -> str:
     ignore = _IGNORE.format(flags="FILTER_DIFFERENT_HOST") if this_host_only else ""
     return _PROFILES.format(
         transports=_transports(segment_bytes, os.environ),
-        participant=_USE_TRANSPORTS + ignore,
+        participant=_USE_TRANSPORTS + ignore + _announce_from_thread(),
         writers=_writers(),
     )
 
@@ -79,12 +79,29 @@ def node_profile_xml(segment_bytes: int, this_host_only: bool = False) -> str:
 def other_hosts_xml() -> str:
     """A profile with Fast DDS's own transports, which wait for the link, that ignores this host."""
     ignore = _IGNORE.format(flags="FILTER_DIFFERENT_PROCESS|FILTER_SAME_PROCESS")
-    return _PROFILES.format(transports="", participant=ignore, writers=_writers())
+    return _PROFILES.format(transports="", participant=ignore + _announce_from_thread(), writers=_writers())
 
 
 def _transports(segment_bytes: int, environment: Mapping[str, str]) -> str:
     loopback = environment.get("ROS_LOCALHOST_ONLY") == "1" and not is_kilted_or_later()
     return _TRANSPORTS.format(segment_bytes=segment_bytes, interfaces=_LOOPBACK_ONLY if loopback else "")
+
+
+def _announce_from_thread() -> str:
+    """Fast DDS announces a participant just before it starts to listen, and others answer only once.
+
+    One that wakes and answers in between is not heard of until its next announcement, up to 3 s later.
+    Any flow controller moves discovery to another thread, which lets the first go on and listen.
+    """
+    if is_kilted_or_later():
+        return """
+      <flow_controller_descriptor_list>
+        <flow_controller_descriptor><name>depthsr</name></flow_controller_descriptor>
+      </flow_controller_descriptor_list>"""
+    return """
+      <throughputController>
+        <bytesPerPeriod>2000000000</bytesPerPeriod><periodMillisecs>1000</periodMillisecs>
+      </throughputController>"""
 
 
 def _writers() -> str:
