@@ -84,9 +84,11 @@ def test_a_bad_source_ends_with_one_line(rig, settings, words):
 
 
 def test_the_live_benchmark_measures_the_frames_and_settings_it_is_given(tmp_path):
-    write_depth(tmp_path / "frame.png", scene() * 5)
+    write_depth(tmp_path / "frame.png", scene())
     settings = Settings().updated({"scale": 4, "cloud.stride": 2})
-    seen = measure_live(settings, source=tmp_path, unit_m=0.0002, rate_hz=10, duration_s=2, idle_s=0.5)
+    seen = measure_live(
+        settings, source=tmp_path, intrinsics=(40, 40, 15.5, 11.5), rate_hz=10, duration_s=2, idle_s=0.5
+    )
     np.testing.assert_array_equal(seen.input_depth, scene())
     np.testing.assert_array_equal(seen.output_depth, Upscaler(scale=4)(scene()).depth)
     assert seen.points.shape == (48, 64, 3)
