@@ -87,7 +87,7 @@ def test_a_users_own_profile_is_left_in_force(tmp_path):
 DELIVERY = """
 import shutil
 from depthsr_ros.nodes.harness.live_benchmark import measure_live
-seen = measure_live(source={folder!r}, camera_profile=False, rate_hz=4, duration_s=3)
+seen = measure_live(source={folder!r}, intrinsics=[525.0], camera_profile=False, rate_hz=4, duration_s=3)
 print("shm", shutil.disk_usage("/dev/shm").total >> 20, "points", seen.points.size // 3, seen.delivered_share)
 """
 
