@@ -36,8 +36,11 @@ PIXEL_SIGMAS, WINDOW_SIGMAS = 6.0, 6.0
 """The history has no weight where it is this many deviations off."""
 CLIP_SIGMAS = 3.5
 """No one pixel counts for more than this in its window."""
-NOISE_RATE = 0.25
-"""The weight of the latest frame in a pixel's variance."""
+NOISE_RATE, MOST_VARIANCE = 0.25, 4.0
+"""The weight of the latest frame in a pixel's variance, and the most that it may show, as a multiple."""
+LASTING_GAIN = 4.0
+"""Noise comes and goes, so the product of a window's successive misses is 0 on average. In motion it is
+positive, and this many times that is taken off the variance: a waving arm must not pass for noise."""
 LEAST_NOISE, MOST_NOISE = 0.5, 8.0
 """A pixel's noise, as a multiple of the frame's."""
 _LEAST_WINDOWS, _WINDOW_SAMPLING = 8, 37
@@ -138,8 +141,8 @@ def judge_windows(bands: Bands, band: int, correlation: float, verdicts: np.ndar
         store(bands.drift, at, drift)
         store(bands.surprise, at, where(share < 2 / WINDOW_PIXELS, drift - earlier, np.nan))
         store(verdicts, column, _trust(drift * drift / ((correlation + share) * WINDOW_SIGMAS**2)))
-        # Noise comes and goes. A miss that lasts is motion, and must not pass for noise.
-        variance = maximum(load(verdicts, 2 * stride + column) * share - maximum(drift * earlier, 0), 0)
+        variance = load(verdicts, 2 * stride + column) * share - LASTING_GAIN * drift * earlier
+        variance = minimum(maximum(variance, 0), MOST_VARIANCE)
         store(verdicts, stride + column, root(1 + NOISE_RATE * (1 - share) * (variance - 1)))
 
 

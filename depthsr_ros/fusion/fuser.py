@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from depthsr_ros.base.depth import ENCODINGS
 from depthsr_ros.compute.planes import Planes
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.preprocessing import Fused
@@ -104,7 +103,7 @@ class Fuser:
         w = planes.new()
         w.fill(np.nan)
         self.reset()
-        for dtype in ENCODINGS.values():
+        for dtype in np.uint16, np.float32:
             self(w, planes)
             out, mask = np.zeros((4, 4), dtype), np.zeros((4, 4), np.uint8)
             keep_surfaces(out, out.copy(), mask, Evidence(w, w, 0.0), self._workers)

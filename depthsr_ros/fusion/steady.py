@@ -60,7 +60,7 @@ def keep_surfaces(
     held, mask = np.zeros(input_mask.shape, bool), np.ascontiguousarray(input_mask)
     workers.run(_hold, len(mask), out, previous, mask, 1 / unit_of(out.dtype), evidence, held, least=60)
     input_mask[:] = mask
-    rows, columns = np.divmod(np.flatnonzero(held), held.shape[1])
+    rows, columns = np.divmod(np.flatnonzero(held), len(held[0]))
     values = _blocks(out, len(out) // len(mask))[rows, :, columns]
     return Held(
         rows, columns, np.where(values > 0, values * np.float32(unit_of(out.dtype)), np.float32(np.nan))
