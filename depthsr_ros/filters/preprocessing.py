@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from depthsr_ros.base.depth import unit_of
 from depthsr_ros.compute.planes import Planes, flagged_pixels
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.decode import Decoded, decode
-from depthsr_ros.filters.denoise import Denoiser
+from depthsr_ros.filters.denoise import Denoiser, Shared
 from depthsr_ros.filters.hole_size import small_hole_pixels
 from depthsr_ros.filters.holes import fill_holes
 from depthsr_ros.filters.noise import Noise, estimate_noise
@@ -30,6 +30,16 @@ class Fused(NamedTuple):
     """A plane of inverse depth in 1/m."""
     confirmed: np.ndarray
     """Lone pixels that the frame before showed too, so that they are no speckles."""
+    regions: np.ndarray
+    """For each of `Noise.regions`, the share of the noise from pixel to pixel that is left."""
+    left: float
+    """That share in the whole frame."""
+    shared: Sequence[Shared]
+    """What is left of the noise that neighbours share, for `Denoiser`; empty if the history cannot tell."""
+
+    def noise_left(self, noise: Noise) -> Noise:
+        a, b, c, d = (self.left * term for term in noise.law)
+        return noise._replace(law=(a, b, c, d), regions=noise.regions * self.regions / np.float32(self.left))
 
 
 Fuse = Callable[[np.ndarray, Planes], Fused]
@@ -79,11 +89,13 @@ class Preprocessor:
         finished("decode")
         noise = estimate_noise(decoded.inverse, planes)
         finished("noise estimate")
-        inverse, confirmed = decoded.inverse, _NO_PIXELS
         if fuse:
-            inverse, confirmed = fuse(inverse, planes)
+            fused = fuse(decoded.inverse, planes)
             finished("fusion")
-        inverse, shares_noise = self._denoise(inverse, noise)
+            inverse, shares_noise = self._denoise(fused.w, fused.noise_left(noise), fused.shared)
+        else:
+            inverse, shares_noise = self._denoise(decoded.inverse, noise)
+        confirmed = fused.confirmed if fuse else _NO_PIXELS
         finished("denoise")
         measured = keep_measured(inverse, holes.remove_speckles, confirmed, planes, workers)
         finished("speckles")

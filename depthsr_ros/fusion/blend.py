@@ -36,7 +36,7 @@ PIXEL_SIGMAS, WINDOW_SIGMAS = 6.0, 6.0
 """The history has no weight where it is this many deviations off."""
 CLIP_SIGMAS = 3.5
 """No one pixel counts for more than this in its window."""
-NOISE_RATE, MOST_VARIANCE = 0.25, 4.0
+NOISE_RATE, MOST_VARIANCE = 0.15, 5.0
 """The weight of the latest frame in a pixel's variance, and the most that it may show, as a multiple."""
 LASTING_GAIN = 4.0
 """Noise comes and goes, so the product of a window's successive misses is 0 on average. In motion it is

@@ -47,14 +47,15 @@ _FIELDS = _TWIST + 6
 
 
 class Motion(NamedTuple):
-    pose: np.ndarray
+    pose: np.ndarray = NO_MOTION
     """`NO_MOTION` itself if the camera is still, or its motion unknown."""
-    known: bool
-    noise: float
+    known: bool = False
+    noise: float = 0.0
     """The typical deviation of a pixel from the history, over √w."""
-    shift_px: float
+    mean_w: float = 0.0
+    shift_px: float = 0.0
     """About how far the picture has moved."""
-    checksum: float
+    checksum: float = 0.0
     """Of the samples: the same for a frame that is sent again."""
 
 
@@ -74,8 +75,10 @@ def find_motion(
     samples, count, checksum = _sample(current, *shape)
     pose = last_pose.copy()
     chance = STILL_CHI2 + STILL_SHARE * correlation * count if last_pose is NO_MOTION else STOP_CHI2
-    known, still, noise, shift_px = _register(samples, count, history, *shape, optics, pose, pace, chance)
-    return Motion(pose if known and not still else NO_MOTION, known, noise, shift_px, checksum)
+    known, still, noise, mean_w, shift_px = _register(
+        samples, count, history, *shape, optics, pose, pace, chance
+    )
+    return Motion(pose if known and not still else NO_MOTION, known, noise, mean_w, shift_px, checksum)
 
 
 @kernel
@@ -228,10 +231,10 @@ def _register(
     pose: np.ndarray,
     pace: float,
     still_chi2: float,
-) -> tuple[bool, bool, float, float]:
-    """Improve `pose` in place. Returns whether it is known, whether it is none, the noise and the shift."""
+) -> tuple[bool, bool, float, float, float]:
+    """Improve `pose` in place. Returns if it is known, if it is none, and `Motion`'s figures."""
     if count < LEAST_SAMPLES:
-        return False, False, 0.0, 0.0
+        return False, False, 0.0, 0.0, 0.0
     mean_w, step, misses = _derive(samples, count, optics), np.empty(6), samples[_MISS]
     least = LEAST_NOISE_SHARE * math.sqrt(mean_w) / _MEDIAN_TO_SIGMA
     # The root mean square of two Gaussians has its median at 0.83 of their deviation.
@@ -262,4 +265,4 @@ def _register(
     across, down = pose[0, 2] + pose[0, 3] * mean_w, pose[1, 2] + pose[1, 3] * mean_w
     around, along = pose[0, 1] / 2, pose[2, 3] * mean_w / 2  # As seen half a focal length off centre.
     shift_px = optics.fx * math.sqrt(across**2 + down**2 + around**2 + along**2)
-    return known, still, min(noise, MOST_NOISE * roughness), 0.0 if still else shift_px
+    return known, still, min(noise, MOST_NOISE * roughness), mean_w, 0.0 if still else shift_px

@@ -32,7 +32,7 @@ def motion_between(before, now, last_pose=NO_MOTION):
 
 def blended(monkeypatch, frames, optics, pose, noise):
     """The result of the second frame, with the motion given."""
-    monkeypatch.setattr(history, "find_motion", lambda *_: Motion(pose, True, noise, 0.0, 0.0))
+    monkeypatch.setattr(history, "find_motion", lambda *_: Motion(pose, True, noise, mean_w=1.0))
     planes = Planes(*frames[0].shape)
     kept = history.History(planes, optics, 8, Workers(1))
     return [planes.interior(kept.add(plane_of(w), 1.0).w) for w in frames][-1]

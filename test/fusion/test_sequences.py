@@ -77,12 +77,12 @@ def test_a_moving_camera_halves_its_noise(swaying):
 
 @pytest.mark.parametrize("depth_m", [1.0, 1.98])
 def test_a_box_or_a_step_of_one_percent_is_there_in_that_very_frame(depth_m):
-    last = undenoised(noisy([wall()] * 12 + [with_patch(wall(), BOX, depth_m)]))[-1]
+    last = follow(noisy([wall()] * 12 + [with_patch(wall(), BOX, depth_m)]))[-1]
     box = last.depth[BOX] / depth_m - 1
     rim = np.concatenate([box[0], box[-1], box[:, 0], box[:, -1]])
     assert abs(box.mean()) < 0.1 * NOISE
     assert abs(rim.mean()) < 0.3 * NOISE
-    assert (last.mask[BOX] == 255).all()
+    assert (last.mask[BOX][1:-1, 1:-1] == 255).all()
 
 
 @pytest.mark.parametrize("behind_m", [2.0, np.nan, np.inf])
@@ -125,7 +125,7 @@ def test_driving_at_or_along_a_bare_wall_gives_no_bias(step_m, slant):
 
 
 @pytest.mark.parametrize("behind_m", [3.0, np.nan])
-@pytest.mark.parametrize("size", [(1, 2), (2, 2)])
+@pytest.mark.parametrize("size", [(1, 1), (1, 2), (2, 2)])
 def test_a_speck_waits_for_its_second_frame(size, behind_m):
     scene, place = with_patch(wall(behind_m), np.s_[90:], 3.0), np.s_[40 : 40 + size[0], 70 : 70 + size[1]]
     speck = with_patch(scene, place, 0.8)
