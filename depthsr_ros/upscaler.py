@@ -145,7 +145,7 @@ class Upscaler:
         is_whole = output.draw(rebuilt, out)
         self._finished("output")
         if fuser:
-            if held := fuser.steady(out, frame.planes.interior(surfaces.mask)):
+            if held := fuser.steady(out, surfaces.mask):
                 draw_metres = partial(held.drawn_over, draw_metres)
             self._finished("steady edges")
         if not is_whole:

@@ -12,7 +12,7 @@ from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.preprocessing import Fused
 from depthsr_ros.fusion.history import History
 from depthsr_ros.fusion.optics import Optics
-from depthsr_ros.fusion.steady import Evidence, Held, keep_surfaces
+from depthsr_ros.fusion.steady import Evidence, Held, SteadyImage
 
 LONGEST_GAP_S = 0.75
 STILL_PX = 0.1
@@ -49,7 +49,7 @@ class Fuser:
     def reset(self) -> None:
         self._source: Source | None = None
         self._history: History | None = None
-        self._last_output: np.ndarray | None = None
+        self._last_output: SteadyImage | None = None
         self._stamp_s = self._interval_s = 0.0
         self._pace = 1.0
         self.report = FusionReport()
@@ -77,15 +77,15 @@ class Fuser:
             self.report = FusionReport(history.fused_share, "" if history.motion.known else "motion unknown")
         return fused
 
-    def steady(self, out: np.ndarray, input_mask: np.ndarray) -> Held | None:
-        """Undo needless jumps in the upscaled frame, in place."""
+    def steady(self, out: np.ndarray, mask: np.ndarray) -> Held | None:
+        """Undo needless jumps in the upscaled frame, in place. `mask` is the input's, as a plane."""
         history, previous = self._history, self._last_output
         if history is None or (history.motion.known and history.motion.shift_px >= STILL_PX):
             self._last_output = None
-        elif previous is None or previous.dtype != out.dtype or not history.motion.known:
-            self._last_output = out.copy()
+        elif previous is None or previous.image.dtype != out.dtype or not history.motion.known:
+            self._last_output = SteadyImage(out, history.shape)
         else:
-            return keep_surfaces(out, previous, input_mask, history.evidence, self._workers)
+            return previous.follow(out, mask, history.evidence, self._workers)
         return None
 
     def _break_before(self, source: Source, interval_s: float) -> str:
@@ -105,5 +105,5 @@ class Fuser:
         self.reset()
         for dtype in np.uint16, np.float32:
             self(w, planes)
-            out, mask = np.zeros((4, 4), dtype), np.zeros((4, 4), np.uint8)
-            keep_surfaces(out, out.copy(), mask, Evidence(w, w, 0.0), self._workers)
+            out, mask = np.zeros((4, 4), dtype), np.zeros(planes.shape, np.uint8)
+            SteadyImage(out, out.shape).follow(out, mask, Evidence(w, w, 0.0), self._workers)

@@ -24,7 +24,7 @@ class History:
     """For frames of one size and one lens."""
 
     def __init__(self, planes: Planes, optics: Optics, frames: int, workers: Workers) -> None:
-        self._planes, self._shape, self._optics = planes, (planes.height, planes.width), optics
+        self._planes, self.shape, self._optics = planes, (planes.height, planes.width), optics
         self._frames, self._workers = float(frames), workers
         self._old, self._new = Memory.blank(planes.shape), Memory.blank(planes.shape)
         self._bands = Bands.fitting(planes.height, planes.shape[1])
@@ -35,7 +35,7 @@ class History:
 
     def add(self, w: np.ndarray, pace: float) -> Fused:
         """Blend in a plane of inverse depth. The motion should be about `pace` times the last one."""
-        old, new, shape, optics = self._old, self._new, self._shape, self._optics
+        old, new, shape, optics = self._old, self._new, self.shape, self._optics
         motion = find_motion(w, old.w, shape, optics, self.motion.pose, pace, self._correlation)
         fused, lone = self._blend(w, motion)
         present, helped = self._bands.tally.sum(0).tolist()
@@ -64,7 +64,7 @@ class History:
         """Fill the new memory. Returns the fused plane, and the pixels that may be specks."""
         fused, lone_flags = self._planes.new(), self._planes.new_flags()
         planes = w, self._old, self._new, self._bands, fused, lone_flags
-        view = self._shape, self._optics, motion.pose, motion.pose is not NO_MOTION
+        view = self.shape, self._optics, motion.pose, motion.pose is not NO_MOTION
         figures = motion.noise, self._correlation, self._frames if motion.known else 1.0
         count, seams = len(self._bands.tally), []
 

@@ -21,7 +21,7 @@ from depthsr_ros.compute.lanes import (
     store,
     where,
 )
-from depthsr_ros.compute.planes import row_span
+from depthsr_ros.compute.planes import or_zero, row_span
 from depthsr_ros.fusion.memory import OTHER_SURFACE_SHARE, Memory
 from depthsr_ros.fusion.optics import Optics, Rows, carried, ray_at, rounded
 
@@ -63,11 +63,12 @@ def _towards(centre: Lanes, behind: Lanes, ahead: Lanes, shift: Lanes, most_bend
     """The change from `centre` to a point `shift` pixels ahead.
 
     It follows the parabola through the three, which blurs far less than a line when done frame after frame.
-    At an edge it follows the gentler slope, if there is one.
+    At an edge it follows the gentler slope for up to a deviation. Beyond that it is NaN: the pixel is mixed,
+    or on something too thin to interpolate.
     """
     rise, earlier_rise = ahead - centre, centre - behind
     bend, gentler = rise - earlier_rise, where(abs(rise) < abs(earlier_rise), rise, earlier_rise)
-    at_edge = where(abs(gentler) < 2 * most_bend, gentler, 0)
+    at_edge = where(abs(gentler * shift) * BEND_SIGMAS > most_bend, np.nan, or_zero(gentler))
     return shift * where(abs(bend) < most_bend, earlier_rise + bend * (0.5 * shift + 0.5), at_edge)
 
 
