@@ -36,10 +36,14 @@ class Fused(NamedTuple):
     """That share in the whole frame."""
     shared: Sequence[Shared]
     """What is left of the noise that neighbours share, for `Denoiser`; empty if the history cannot tell."""
+    shares_noise: bool
+    """With `shared`, this replaces `Denoised.shares_noise`, and changes less readily."""
 
     def noise_left(self, noise: Noise) -> Noise:
         a, b, c, d = (self.left * term for term in noise.law)
-        return noise._replace(law=(a, b, c, d), regions=noise.regions * self.regions / np.float32(self.left))
+        return Noise(
+            (a, b, c, d), noise.regions * self.regions / np.float32(self.left), self.left * noise.share
+        )
 
 
 Fuse = Callable[[np.ndarray, Planes], Fused]
@@ -93,6 +97,7 @@ class Preprocessor:
             fused = fuse(decoded.inverse, planes)
             finished("fusion")
             inverse, shares_noise = self._denoise(fused.w, fused.noise_left(noise), fused.shared)
+            shares_noise = fused.shares_noise if fused.shared else shares_noise
         else:
             inverse, shares_noise = self._denoise(decoded.inverse, noise)
         confirmed = fused.confirmed if fuse else _NO_PIXELS

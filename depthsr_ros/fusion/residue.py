@@ -24,6 +24,10 @@ LEAST_LEFT, MOST_LEFT = 0.05, 0.95
 """If more of the roughness is left than the latter, the frames are all but the same and tell nothing."""
 SHARED_GAINS, HALF_CORRELATIONS = (2.3, 2.0, 1.5), (0.05, 0.2, 0.5)
 """Each coarse copy is smoothed for this multiple of the noise, and half as much at this correlation."""
+LEAST_LOOKS = 4
+"""The correlation takes this many frames to find."""
+SHARING_CORRELATIONS = (0.08, 0.03)
+"""A camera counts as sharing its noise once the correlation is over the first, until under the second."""
 _ROW_STEP = 4
 _PRIOR_PIXELS = 4
 """A region counts as having this many more pixels, like those of the whole frame."""

@@ -34,10 +34,10 @@ from depthsr_ros.compute.workers import Workers
 
 JUMP_SHARE, JUMP_SIGMAS = 0.008, 3.0
 """Depths are on different surfaces if this share, plus this many deviations, lies between them."""
-GUESS_REACH_PX, GUESS_SHARE = 7, 0.04
+GUESS_REACH_PX, GUESS_SHARE = 8, 0.06
 """A guess needs a measurement this close by, and within this share more: it may lie on a slope."""
 MOTION_REACH_PX, MOTION_PIXELS = 4, 4
-"""Something moves where this many pixels within this reach have left their surface."""
+"""Something moves where this many pixels within this reach have changed by half the jump or more."""
 LONGEST_HOLD = 8
 """A new choice that lasts this many frames is no noise."""
 
@@ -165,7 +165,7 @@ def _choose(
     """
     (now, _, noise), pixel = evidence, row * evidence.now.shape[1] + column
     own, may_guess = now[row, column], not measured or _can_wait(evidence, row, column)
-    nearest = 0.0
+    least_change = np.inf
     guesses = showed_own = shows_own = False
     for index in range(len(new)):
         w, earlier = new[index], old[index]
@@ -176,12 +176,12 @@ def _choose(
             kept[index] = may_guess and _is_seen(now, pixel, GUESS_REACH_PX, earlier, leeway)
             guesses |= kept[index]
         if kept[index]:
-            nearest = max(nearest, w, earlier)
+            least_change = min(least_change, max(tolerance, abs(w - earlier) / 2))
         showed_own |= abs(w - own) < tolerance
         shows_own |= abs((earlier if kept[index] else w) - own) < tolerance
     guesses |= showed_own and not shows_own
-    holds = nearest > 0 and (may_guess or not guesses)
-    return holds and not _is_moving(evidence, pixel, _tolerance(nearest, noise)), guesses
+    holds = least_change < np.inf and (may_guess or not guesses)
+    return holds and not _is_moving(evidence, pixel, least_change), guesses
 
 
 @kernel

@@ -12,6 +12,7 @@ from depthsr_ros.geometry.camera import Camera
 from depthsr_ros.simulation.furniture import pose
 from depthsr_ros.simulation.raycast import render
 from depthsr_ros.simulation.sensor import Sensor
+from depthsr_ros.simulation.sensors import STEREO
 from depthsr_ros.simulation.sequence import Rig, evaluation_room, room_sequence
 
 NOISE = 0.004
@@ -269,3 +270,16 @@ def test_threads_make_no_difference():
     one, two = (follow(frames + noisy(frames[-1:] * 3), scale=2, threads=threads)[-1] for threads in (1, 2))
     np.testing.assert_array_equal(one.depth, two.depth)
     np.testing.assert_array_equal(one.mask, two.mask)
+
+
+def test_a_frame_that_is_sent_again_is_smoothed_like_the_first(swaying):
+    first, *_, last = follow([swaying[0].depth] * 6)
+    np.testing.assert_array_equal(last.depth, first.depth)
+
+
+def test_shared_noise_is_smoothed_as_far_as_the_history_shows_it():
+    shots = list(room_sequence(dataclasses.replace(RIG, sensor=STEREO), 12))
+    frames, truth = [shot.depth for shot in shots], shots[-1].truth
+    alone, averaged, smoothed = Upscaler(scale=1)(frames[-1]), undenoised(frames)[-1], follow(frames)[-1]
+    errors = [np.nanmedian(np.abs(each.depth / truth - 1)) for each in (alone, averaged, smoothed)]
+    assert errors[2] < min(0.6 * errors[0], 0.9 * errors[1])
