@@ -54,6 +54,8 @@ class Record:
         self.layer = ObstacleLayer()
         self.shown: list[np.ndarray] = []
         """For each update, whether each obstacle had a marked cell."""
+        self.seen: list[np.ndarray] = []
+        """The same, of the cells that this update's cloud marked."""
         self.false_cells: set[int] = set()
         self.last_cleared = np.full(self.layer.marked.shape, -1)
         self.last_marked = self.last_cleared.copy()
@@ -61,13 +63,15 @@ class Record:
     def update(self, cloud: np.ndarray, camera_to_world: np.ndarray, obstacles: Sequence[Obstacle]) -> None:
         cleared, marked = self.layer.update(cloud, camera_to_world)
         self.last_cleared[cleared] = self.last_marked[marked] = len(self.shown)
-        self.false_cells.update(marked[~_near(marked, obstacles).any(0)].tolist())
+        near = _near(marked, obstacles)
+        self.false_cells.update(marked[~near.any(0)].tolist())
+        self.seen.append(np.count_nonzero(near, axis=1) > 0)
         self.shown.append(np.count_nonzero(_near(np.flatnonzero(self.layer.marked), obstacles), axis=1) > 0)
 
     def missed(self, raw: Record) -> int:
-        """The updates in which `raw` showed an obstacle that was not here by the next, over all obstacles."""
+        """How often the cloud of `raw` marked an obstacle that was not here by the next update."""
         shown = np.array(self.shown)
-        return int((np.array(raw.shown)[:-1] & ~shown[:-1] & ~shown[1:]).sum())
+        return int((np.array(raw.seen)[:-1] & ~shown[:-1] & ~shown[1:]).sum())
 
     def stale_cells(self, raw: Record, obstacles: Sequence[Obstacle]) -> int:
         """Cells away from `obstacles` that are still marked, though a ray of `raw` has cleared them since."""
@@ -132,7 +136,7 @@ def _scored(rig: Rig, stream: Stream, course: str, take: Take, seed: int) -> Row
         cloud = stream(millimetres, stamp_s=1 + time_s).cloud()
         ours.update(np.empty((0, 3), np.float32) if cloud is None else cloud, pose, obstacles)
     return {
-        "raw_marks": int(np.sum(raw.shown[:-1])),
+        "raw_marks": int(np.sum(raw.seen[:-1])),
         "missed": ours.missed(raw),
         "raw_false_cells": len(raw.false_cells),
         "false_cells": len(ours.false_cells),
