@@ -17,7 +17,7 @@ from depthsr_ros.benchmark import commands, library, widths
 from depthsr_ros.benchmark.bench import Bench
 from depthsr_ros.benchmark.frames import Clip, read_clip, simulated_clip
 from depthsr_ros.cli import bench_live
-from depthsr_ros.cli.options import read_settings
+from depthsr_ros.cli.options import add_intrinsics, read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.tables import Table
 from depthsr_ros.recordings.opening import open_recording
@@ -48,13 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("frames", nargs="?", type=Path, help="A bag, a depth file or a folder. Default: a simulated camera.")
     add("--topic", default="", help="The bag's depth topic, if it has several.")
-    add(
-        "--intrinsics",
-        nargs=4,
-        type=float,
-        metavar=("FX", "FY", "CX", "CY"),
-        help="The frames' pinhole calibration in pixels. Default: a Kinect's field of view.",
-    )
+    add_intrinsics(parser, "The frames' pinhole calibration in pixels. Default: a Kinect's field of view.")
     add(
         "--section",
         choices=SECTIONS,

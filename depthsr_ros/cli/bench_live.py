@@ -128,5 +128,5 @@ def _measure(bench: Bench, case: Case, **options: Any) -> LiveMeasurement:
         write_folder(Path(scratch, "depth"), forth_and_back(clip.frames))
         if settings.rgb.enabled:
             write_pictures(Path(scratch, "rgb"), forth_and_back(list(map(painted, clip.frames))))
-        source = {"source": Path(scratch, "depth"), "intrinsics": clip.intrinsics, "rate_hz": RATE_HZ}
-        return measure_live(settings, **source, **case.options, **options)
+        options |= {"intrinsics": clip.intrinsics, "rate_hz": RATE_HZ, **case.options}
+        return measure_live(settings, source=Path(scratch, "depth"), **options)

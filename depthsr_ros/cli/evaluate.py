@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from depthsr_ros.base.atomic import atomic_output
-from depthsr_ros.cli.options import add_settings, read_settings
+from depthsr_ros.cli.options import add_intrinsics, add_settings, read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.clip import is_from_a_camera, read_clip
@@ -69,9 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--topic", default="", help="The bag's depth topic, if it has several.")
     parser.add_argument("--first", type=int, default=0, metavar="N", help="Recording: skip this many frames.")
-    parser.add_argument(
-        "--intrinsics", type=float, nargs=4, metavar=("FX", "FY", "CX", "CY"), help="Recording: in pixels."
-    )
+    add_intrinsics(parser, "Recording: in pixels.")
     for name, choices, protocol in (
         ("sampling", (*SAMPLINGS, BLURRED), "Ground truth"),
         ("camera", RIGS, "Costmap"),

@@ -30,3 +30,7 @@ def read_settings(arguments: argparse.Namespace, base: G) -> G:
     declared = base.declarations()
     given = {name: value for name, value in vars(arguments).items() if name in declared}
     return base.updated({name: declared[name].parsed(str(value)) for name, value in given.items()})
+
+
+def add_intrinsics(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--intrinsics", nargs=4, type=float, metavar=("FX", "FY", "CX", "CY"), help=help)

@@ -8,7 +8,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from depthsr_ros.bags.paths import is_bag
-from depthsr_ros.cli.options import add_settings, read_settings
+from depthsr_ros.cli.options import add_intrinsics, add_settings, read_settings
 from depthsr_ros.conversion.job import Job, Tally
 from depthsr_ros.conversion.parameters import settings_from_files
 from depthsr_ros.files.presets import PRESETS, preset_path
@@ -32,13 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help="Colour of the depth's view: a topic, folder or file, or auto for what lies beside the depth.",
     )
-    add(
-        "--intrinsics",
-        nargs=4,
-        type=float,
-        metavar=("FX", "FY", "CX", "CY"),
-        help="The input's pinhole calibration in pixels, used instead of camera_info.",
-    )
+    add_intrinsics(parser, "The input's pinhole calibration in pixels, used instead of camera_info.")
     add(
         "--preset",
         choices=PRESETS,

@@ -86,6 +86,8 @@ def measure_live(
     if importlib.util.find_spec("rclpy") is None:
         raise ValueError("this needs ROS 2: source it, or run `make setup` to install rclpy")
     settings = settings or Settings()
+    if source and not intrinsics:
+        raise ValueError("frames from files need intrinsics, or there is no cloud to measure")
     lens = dict(zip(("fx", "fy", "cx", "cy"), intrinsics, strict=False))
     frames = {"source": source, **lens} if source else {"width": width, "height": height}
     max_frames = math.ceil(rate_hz * (duration_s + 2 * START_TIMEOUT_S))  # Even if nobody stops it.

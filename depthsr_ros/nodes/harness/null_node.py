@@ -27,7 +27,11 @@ def _serve(node: Node) -> None:
     scale = declare_settings(node, NodeSettings()).scale
     publishers = create_output(node, IMAGE, "~/image"), create_output(node, POINT_CLOUD, "~/points")
     newest: Mailbox[Any] = Mailbox()
-    subscribe_to_images(node, "image", newest.put)
+
+    def on_image(message: Any) -> None:
+        newest.put(message)
+
+    subscribe_to_images(node, "image", on_image)
     node.get_logger().info("Upscaling nothing.")
     gc.freeze()  # Like the next line, as the upscaler does.
     sys.setswitchinterval(0.001)

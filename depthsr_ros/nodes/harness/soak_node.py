@@ -86,7 +86,11 @@ class FaultyCamera:
 
 
 def _depth_message(depth: np.ndarray, fault: str) -> Image:
-    altered = {"empty": np.zeros_like, "float": to_metres, "other size": lambda whole: whole[::2, ::2]}
+    altered: dict[str, Any] = {
+        "empty": np.zeros_like,
+        "float": to_metres,
+        "other size": lambda whole: whole[::2, ::2],
+    }
     image = image_message(altered[fault](depth) if fault in altered else depth)
     if fault == "wrong encoding":
         image.encoding = "rgb8"

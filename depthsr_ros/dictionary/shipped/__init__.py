@@ -1,0 +1,1 @@
+"""The dictionaries, as package data."""
