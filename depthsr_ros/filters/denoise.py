@@ -17,38 +17,15 @@ from depthsr_ros.compute.jit import kernel
 from depthsr_ros.compute.lanes import LANES, load, store
 from depthsr_ros.compute.planes import Planes, row_span
 from depthsr_ros.compute.workers import Pass, Workers
+from depthsr_ros.filters.denoise_figures import FITTED, Figures
 from depthsr_ros.filters.noise import LAG_PX, Law, Noise, deviation_at, power_law, uniform_regions
 from depthsr_ros.filters.pyramid import add_correction, halve
 from depthsr_ros.filters.scatter import measure_scatter
 from depthsr_ros.filters.smoothing import smoothing_passes
 
-
-class Figures(NamedTuple):
-    """Tables for `smoothing_passes`, each run before or after the correction from the coarser copy."""
-
-    before: np.ndarray
-    after: np.ndarray
-    residues: np.ndarray
-    """The share of white noise that each coarse copy is smoothed for."""
-
-
-FITTED = Figures(
-    np.array(
-        [
-            [0, 1, 5.71, 0.3, 4.63, 0.34, 1.93, 0.09],
-            [1, 1, 2.89, 0.12, 2.22, 0.39, 5.32, 0.12],
-            [0, 2, 3.02, 0.08, 1.4, 1.09, 5.07, 0.09],
-        ],
-        np.float32,
-    ),
-    np.array(
-        [[1, 2, 0.51, 0.03, 0.33, 1.13, 2.36, 0.15], [0, 1, 0.9, 0.13, 0.53, 0.33, 2.91, 0.12]], np.float32
-    ),
-    np.array([0.2, 0.13, 0.08]),
-)
-"""From `python -m depthsr_ros.training.fit_denoiser`."""
-
-SHARED_GAINS = (3.5, 2.0, 1.2)
+LOUD_SHARE = 0.0022
+"""White noise above this share of depth, in a good part of the frame, gets the full passes."""
+SHARED_GAINS = (4.5, 2.0, 1.2)
 """On the shared noise that each coarse copy shows: differences of near pixels see only part of it."""
 MOST_GROWTH, MOST_SHARED = (3.0, 6.0, 10.0), (0.005, 0.005, 0.007)
 """Shared noise is at most these multiples of the camera's white noise, and this share of depth."""
@@ -96,23 +73,33 @@ class Denoiser:
         """
         if not self._strength * noise.share:
             return Denoised(inverse, False)
-        planes, figures, run = self._levels[0], self._figures, self._workers.run_passes
+        planes, run = self._levels[0], self._workers.run_passes
+        is_loud = noise.share * np.mean(np.square(np.square(noise.regions))) ** 0.25 > LOUD_SHARE
+        tables = self._figures.full if is_loud else self._figures.quick
         law = self._blend(noise.law, 1, Shared().law)
         spares = planes.new(), planes.new()
-        passes, fine = smoothing_passes(inverse, spares, law, noise.regions, figures.before)
+        passes, fine = smoothing_passes(inverse, spares, law, noise.regions, tables.before)
         run(passes, planes.height)
 
         correction, (shared, shared_share, _) = self._correction(fine, 1, noise, known, 1.0)
         law = self._blend(noise.law, 1, shared)
         spares = spares[::-1] if fine is spares[0] else spares
-        passes, fine = smoothing_passes(fine, spares, law, noise.regions, figures.after)
+        shares_noise, after = shared_share > noise.share / 2, tables.after
+        if not (is_loud or shares_noise):  # Little noise, but white: the passes that were put off do pay.
+            after = np.vstack([self._figures.full.before[1:], self._figures.full.after])
+        passes, fine = smoothing_passes(fine, spares, law, noise.regions, after)
         if noise.share > _BIASING_SHARE:
             passes.append(Pass(_remove_bias, (fine, noise.law), reach=0))
         run(correction + passes, planes.height)
-        return Denoised(fine, shared_share > noise.share / 2)
+        return Denoised(fine, shares_noise)
 
     def _correction(
-        self, finer: np.ndarray, level: int, noise: Noise, known: Sequence[Shared], trust: float
+        self,
+        finer: np.ndarray,
+        level: int,
+        noise: Noise,
+        known: Sequence[Shared],
+        trust: float,
     ) -> tuple[list[Pass], Shared]:
         """Denoise a half-size copy of `finer`. Gives the pass that corrects `finer`, and the shared noise."""
         if level == len(self._levels):
@@ -122,12 +109,12 @@ class Denoiser:
         halve(0, planes.height, finer, copy)
         shared = known[level - 1] if known else _shared_noise(copy, planes, level, noise.share, trust)
         law = self._blend(noise.law, figures.residues[level - 1], shared.law)
-        passes, coarse = smoothing_passes(copy, spares, law, self._uniform, figures.before)
+        passes, coarse = smoothing_passes(copy, spares, law, self._uniform, figures.full.before)
         run(passes, planes.height)
 
         correction, _ = self._correction(coarse, level + 1, noise, known, shared.trust)
         spares = spares[::-1] if coarse is spares[0] else spares
-        passes, coarse = smoothing_passes(coarse, spares, law, self._uniform, figures.after)
+        passes, coarse = smoothing_passes(coarse, spares, law, self._uniform, figures.full.after)
         run(correction + passes, planes.height)
         return [Pass(add_correction, (finer, copy, coarse), reach=0)], shared
 

@@ -45,7 +45,9 @@ def uniform_regions(planes: Planes) -> np.ndarray:
 def estimate_noise(inverse: np.ndarray, planes: Planes) -> Noise:
     """Scatter and depth steps count as noise. Planes, gentle curves and edges do not."""
     near, far = measure_scatter(inverse, planes, LAG_PX)
-    law = power_law(near.inverse, near.clipped, far.inverse, far.clipped, (0, 3))
+    # Noise seldom falls with range, so that is believed only where clutter cannot be what is measured.
+    most_power = 3 if max(near.tail, far.tail) < MOST_TAIL else 2
+    law = power_law(near.inverse, near.clipped, far.inverse, far.clipped, (0, most_power))
     share, middle = math.sqrt(near.clipped * far.clipped), math.sqrt(near.inverse * far.inverse)
     terracing = STEP_NOISE * estimate_step(inverse, planes)
     if terracing > share * middle:

@@ -110,7 +110,7 @@ class Preprocessor:
         finished("holes")
         surfaces = find_surfaces(inverse, measured.mask, noise, planes, workers)
         finished("surfaces")
-        shocked = shock_filter(surfaces.depth, self._shock_steps, planes, workers)
+        shocked = shock_filter(surfaces.depth, surfaces.edge_flags, self._shock_steps, planes, workers)
         finished("Shock filter")
         return Prepared(planes, decoded, surfaces, shocked, noise, measured.flags, fillable & ~measured.flags)
 

@@ -35,9 +35,18 @@ _PARTNERS = np.array([np.arange(LANES) ^ 1, np.arange(LANES) ^ 2], np.float32)
 """A node is four lanes wide. Two exchanges, with these lanes, show each lane all four."""
 
 
-def jagged_pass(depth: np.ndarray, jagged: np.ndarray) -> Pass:
+def jagged_pass(depth: np.ndarray, edge_runs: np.ndarray, jagged: np.ndarray) -> Pass:
     """A pass that writes 1 in the jagged region and 0 elsewhere, into the first row of each node only."""
-    return Pass(_find_jagged, (depth, jagged), reach=0)  # No pass writes `depth`.
+    return Pass(_find_jagged, (depth, edge_runs, jagged), reach=0)  # No pass writes `depth`.
+
+
+@helper
+def has_edge(edge_runs: np.ndarray, pixel: int, stride: int, first_dy: int, last_dy: int) -> bool:
+    """Whether the run of 16 that `pixel` is in holds an edge, in any of those rows."""
+    found = 0
+    for dy in range(first_dy, last_dy + 1):
+        found |= edge_runs[np.uint64(pixel + dy * stride) >> np.uint64(4)]
+    return found != 0
 
 
 @helper
@@ -78,11 +87,13 @@ def _is_straight(depth: np.ndarray, corner: int) -> Mask:
 
 
 @kernel
-def _find_jagged(start: int, stop: int, depth: np.ndarray, jagged: np.ndarray) -> None:
+def _find_jagged(start: int, stop: int, depth: np.ndarray, edge_runs: np.ndarray, jagged: np.ndarray) -> None:
     """Mark the nodes that split and hold no corner, of those whose first row is in the range."""
     for row in range(start + -start % NODE_PX, stop, NODE_PX):
         first, end = row_span(depth, row)
         for corner in range(first, end, LANES):
+            if not has_edge(edge_runs, corner, depth.shape[1], -1, NODE_PX):
+                continue  # No step reads it.
             is_jagged = _splits(depth, corner)
             if bits(is_jagged):
                 is_jagged &= _is_straight(depth, corner)

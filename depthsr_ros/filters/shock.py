@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, maximum, minimum, repeat, root, store, where
+from depthsr_ros.compute.lanes import LANES, Lanes, load, maximum, minimum, repeat, root, store, where
 from depthsr_ros.compute.planes import Planes, difference, minmod, or_zero, row_span
 from depthsr_ros.compute.workers import Pass, Workers
-from depthsr_ros.filters.quadtree import NODE_PX, jagged_pass
+from depthsr_ros.filters.quadtree import NODE_PX, has_edge, jagged_pass
 
 A, THETA, ALPHA, K = 0.4, np.pi / 1000, 0.01, 0.5
 """The paper's a (how sharply the shock switches), θ and α (the complex diffusion), and k (of β)."""
@@ -17,16 +17,22 @@ GREY_LEVELS = 100
 """The paper's constants suit 8-bit images, so the shock term sees 1% of depth as one grey level."""
 
 
-def shock_filter(depth: np.ndarray, steps: int, planes: Planes, workers: Workers) -> np.ndarray:
-    """Return a plane with the real part after `steps` steps; `depth` is left as it is."""
+def shock_filter(
+    depth: np.ndarray, edge_flags: np.ndarray, steps: int, planes: Planes, workers: Workers
+) -> np.ndarray:
+    """Return a plane with the real part after `steps` steps; `depth` is left as it is.
+
+    Only edges are read from the result, so each run of 16 pixels that has none in or beside it is copied.
+    """
     if steps == 0:
         return depth
     jagged, real = planes.new(), depth
     reals, imaginaries = (planes.new(), planes.new()), (planes.new(), planes.new())  # Steps take turns.
-    passes = [jagged_pass(depth, jagged)]
+    edge_runs = edge_flags.view(np.uint16)
+    passes = [jagged_pass(depth, edge_runs, jagged)]
     for step in range(steps):
         turn = step % 2
-        arguments = real, imaginaries[1 - turn], reals[turn], imaginaries[turn], jagged, step == 0
+        arguments = real, imaginaries[1 - turn], reals[turn], imaginaries[turn], jagged, edge_runs, step == 0
         passes.append(Pass(_step, arguments, reach=NODE_PX))
         real = reals[turn]
     workers.run_passes(passes, planes.height)
@@ -67,6 +73,7 @@ def _step(
     new_real: np.ndarray,
     new_imaginary: np.ndarray,
     jagged: np.ndarray,
+    edge_runs: np.ndarray,
     is_first: bool,
 ) -> None:
     """One explicit step of I' = −(2/π) arctan(a Im(I) / θ) |∇I| + α e^(iθ) I_ηη + β I_ξξ.
@@ -79,8 +86,9 @@ def _step(
         first, end = row_span(real, row)
         to_node_row = row % NODE_PX * real.shape[1]
         for pixel in range(first, end, LANES):
-            value = phase = load(real, pixel)
-            if bits(value == value):
+            value = load(real, pixel)
+            phase = 0 * value
+            if has_edge(edge_runs, pixel, real.shape[1], -1, 1):
                 right, left, down, up, twist = _derivatives(real, pixel, value)
                 gx, gy = right - left, down - up
                 # The second derivative across the edge (η) is xx·Ixx + xy·2Ixy + yy·Iyy.

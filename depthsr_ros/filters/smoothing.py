@@ -75,13 +75,14 @@ def _smooth(
                     step = steps[line] * spacing
                     ahead = maximum((load(source, pixel + step) - centre) * gain, _ABSENT)
                     behind = maximum((load(source, pixel - step) - centre) * gain, _ABSENT)
-                    far_ahead = maximum((load(source, pixel + 2 * step) - centre) * gain, _ABSENT)
-                    far_behind = maximum((load(source, pixel - 2 * step) - centre) * gain, _ABSENT)
                     level, level_sum = _weigh(ahead, level_reach, level, level_sum)
                     level, level_sum = _weigh(behind, level_reach, level, level_sum)
                     between, between_sum = _weigh(ahead + behind, between_reach, between, between_sum)
-                    onward, onward_sum = _weigh(2 * ahead - far_ahead, onward_reach, onward, onward_sum)
-                    onward, onward_sum = _weigh(2 * behind - far_behind, onward_reach, onward, onward_sum)
+                    if onward_weight:
+                        far_ahead = maximum((load(source, pixel + 2 * step) - centre) * gain, _ABSENT)
+                        far_behind = maximum((load(source, pixel - 2 * step) - centre) * gain, _ABSENT)
+                        onward, onward_sum = _weigh(2 * ahead - far_ahead, onward_reach, onward, onward_sum)
+                        onward, onward_sum = _weigh(2 * behind - far_behind, onward_reach, onward, onward_sum)
                 summed = level * level_weight + between * (between_weight / 2) + onward * onward_weight
                 weight = (
                     1 + level_sum * level_weight + between_sum * between_weight + onward_sum * onward_weight

@@ -91,12 +91,16 @@ def _slope_and_bend(inverse: np.ndarray, pixel: int, step: int, centre: Lanes) -
 
 
 @helper
+def _or_next(slope: Lanes, opposite: Lanes, next_opposite: Lanes) -> Lanes:
+    """`slope`; or, beside a hole, the next one on the other side, unless a step lies between."""
+    return where(slope == slope, slope, where(2 * abs(next_opposite) > abs(opposite), next_opposite, 0))
+
+
+@helper
 def _slope_at_edge(inverse: np.ndarray, pixel: int, step: int, centre: Lanes, coarse: bool) -> Lanes:
     """A slope that crosses no step: a plane's on one side, or else the gentler of the two at the pixel."""
     far_behind, behind, ahead, far_ahead = _line(inverse, pixel, step, centre)
-    slope = minmod(
-        where(behind == behind, behind, or_zero(far_ahead)), where(ahead == ahead, ahead, or_zero(far_behind))
-    )
+    slope = minmod(_or_next(behind, ahead, far_ahead), _or_next(ahead, behind, far_behind))
     most = or_zero(MOST_BENT_SLOPE * centre)
     slope = maximum(minimum(slope, most), -most)
     before = load(inverse, pixel - 2 * step) - load(inverse, pixel - 3 * step)

@@ -1,10 +1,11 @@
-"""Fits the denoiser's reaches and weights to generated scenes, and prints them for `filters/denoise.py`.
+"""Fits the denoiser's reaches and weights to generated scenes, and prints them for `denoise_figures.py`.
 
 python -m depthsr_ros.training.fit_denoiser
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +14,14 @@ from scipy.optimize import least_squares
 from depthsr_ros.compute.planes import Planes
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.decode import decode
-from depthsr_ros.filters.denoise import FITTED, Denoiser, Figures
+from depthsr_ros.filters.denoise import Denoiser
+from depthsr_ros.filters.denoise_figures import FITTED, Figures, Tables
 from depthsr_ros.filters.noise import estimate_noise
 from depthsr_ros.simulation.scenes import generate_scene
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.simulation.sensors import STRUCTURED_LIGHT
 
-CAMERAS = (
+LOUD_CAMERAS = (
     (Sensor("mixed"), 4),
     (Sensor("point"), 1),
     (Sensor("mixed"), 2),
@@ -30,8 +32,13 @@ CAMERAS = (
     (STRUCTURED_LIGHT, 1),
 )
 """Each sensor, and how many pixels of the scene make one of its own, each way."""
+QUIET_CAMERAS = (
+    (Sensor("point", noise=0.0015, correlation_px=1, correlated_share=0.8), 1),
+    (Sensor("point", noise=0.002, correlation_px=2, correlated_share=0.8), 1),
+    (replace(STRUCTURED_LIGHT, noise=0.0005, step=0.001), 1),
+)
 SCENES_EACH, SAMPLES_EACH, ROUNDS = 4, 5000, 15
-START = (3.0, 0.2, 2.5, 0.7, 3.0, 0.1)
+START, START_RESIDUES = (3.0, 0.2, 2.5, 0.7, 3.0, 0.1), (0.2, 0.1, 0.05)
 """Every pass starts from these, and is drawn back to them a little, so that an idle figure stays sane."""
 _PULL = 0.5
 
@@ -57,16 +64,21 @@ class _Case:
         return (self._planes.interior(denoised)[self._places] * self._truth - 1) / self._raw_error
 
 
-def fit(layout: Figures = FITTED) -> tuple[Figures, np.ndarray]:
-    """The figures with the least mean error for the lines and spacings of `layout`; that error by camera."""
-    cases = [_Case(seed, *CAMERAS[seed % len(CAMERAS)]) for seed in range(SCENES_EACH * len(CAMERAS))]
-    lines, first = np.vstack(layout[:2])[:, :2], len(layout.before)
-    start = np.log([*np.tile(START, len(lines)), 0.2, 0.1, 0.05])
+def fit(given: Figures, kind: str, cameras: Sequence[tuple[Sensor, int]]) -> tuple[Figures, np.ndarray]:
+    """`given`, with the tables of that `kind` refitted for the least mean error; and that error by camera.
+
+    Lines and spacings stay, and so does a weight of 0. The residues are fitted with the full tables.
+    """
+    cases = [_Case(seed, *cameras[seed % len(cameras)]) for seed in range(SCENES_EACH * len(cameras))]
+    layout, first = np.vstack(getattr(given, kind)), len(getattr(given, kind).before)
+    start = np.log([*np.tile(START, len(layout)), *START_RESIDUES])
 
     def figures_of(logarithms: np.ndarray) -> Figures:
-        values = np.exp(logarithms)
-        rows = np.hstack([lines, values[:-3].reshape(len(lines), -1)]).astype(np.float32)
-        return Figures(rows[:first], rows[first:], values[-3:])
+        values, residues = np.split(np.exp(logarithms), [-len(START_RESIDUES)])
+        rows = np.hstack([layout[:, :2], values.reshape(len(layout), -1)]).astype(np.float32)
+        rows[layout[:, -1] == 0, -2:] = 1, 0
+        tables = Tables(rows[:first], rows[first:])
+        return Figures(tables, given.quick, residues) if kind == "full" else given._replace(quick=tables)
 
     def residuals(change: np.ndarray) -> np.ndarray:
         return np.concatenate([*(case.errors(figures_of(start + change)) for case in cases), _PULL * change])
@@ -76,12 +88,14 @@ def fit(layout: Figures = FITTED) -> tuple[Figures, np.ndarray]:
         return np.transpose([(residuals(change + step) - here) / 0.02 for step in 0.02 * np.eye(len(change))])
 
     found = least_squares(residuals, 0 * start, slopes, loss="soft_l1", f_scale=0.3, max_nfev=ROUNDS)
-    errors = np.abs(found.fun[: -len(start)]).reshape(SCENES_EACH, len(CAMERAS), -1)
+    errors = np.abs(found.fun[: -len(start)]).reshape(SCENES_EACH, len(cameras), -1)
     return figures_of(start + found.x), errors.mean((0, 2))
 
 
 if __name__ == "__main__":
-    fitted, left = fit()
-    for name, values in fitted._asdict().items():
-        print(name, values.astype(float).round(2).tolist())
-    print("share of the noise that is left, by camera:", left.round(3).tolist())
+    fitted = FITTED
+    for name, its_cameras in ("full", LOUD_CAMERAS), ("quick", QUIET_CAMERAS):
+        fitted, left = fit(fitted, name, its_cameras)
+        print(name, *(table.astype(float).round(2).tolist() for table in getattr(fitted, name)), sep="\n")
+        print("share of the noise that is left, by camera:", left.round(3).tolist())
+    print("residues", fitted.residues.round(2).tolist())

@@ -4,7 +4,7 @@ from support.plane_rig import WORKERS, as_plane, cluttered, shifted
 
 from depthsr_ros import Upscaler
 from depthsr_ros.compute.planes import Planes
-from depthsr_ros.filters.denoise import FITTED
+from depthsr_ros.filters.denoise_figures import FITTED
 from depthsr_ros.filters.noise import estimate_noise, uniform_regions
 from depthsr_ros.filters.pyramid import add_correction, halve
 from depthsr_ros.filters.scatter import measure_scatter
@@ -37,7 +37,11 @@ def smoothed(frame, sigma, figures):
 def test_smoothing_matches_the_reference(seed):
     expected = 1 / cluttered(seed, (45, 37), holes=0.05)
     inverse, planes = as_plane(expected)
-    law, regions, table = (0.0004, 0.002, 0.001, 0.0005), uniform_regions(planes), np.vstack(FITTED[:2])
+    law, regions, table = (
+        (0.0004, 0.002, 0.001, 0.0005),
+        uniform_regions(planes),
+        np.vstack([*FITTED.full, *FITTED.quick]),
+    )
     regions[1, 1] = 3
     factors = np.kron(regions, np.ones((16, 16)))[:45, :37]
     for figures in table:

@@ -36,7 +36,7 @@ def test_the_jagged_region_is_the_trees_last_levels_less_corners(seed):
     frame = cluttered(seed, (32, 32), holes=0.03)
     depth, planes = as_plane(frame)
     jagged = planes.new()
-    WORKERS.run_passes([quadtree.jagged_pass(depth, jagged)], 32)
+    WORKERS.run_passes([quadtree.jagged_pass(depth, planes.inside.view(np.uint16), jagged)], 32)
     found = planes.interior(jagged)[::4].repeat(4, 0)
     np.testing.assert_array_equal(found, jagged_by_tree(frame))
     assert 0 < found.mean() < 1
@@ -68,7 +68,7 @@ def test_the_filter_matches_the_complex_equations(steps):
     for _ in range(steps):
         expected = shock_step(expected, beta)
     depth, planes = as_plane(frame)
-    found = planes.interior(shock.shock_filter(depth, steps, planes, WORKERS))
+    found = planes.interior(shock.shock_filter(depth, planes.inside, steps, planes, WORKERS))
     inner = np.s_[steps:-steps, steps:-steps]
     np.testing.assert_allclose(found[inner], expected.real[inner], rtol=2e-5 * steps)
     np.testing.assert_array_equal(planes.interior(depth), frame)
@@ -79,6 +79,6 @@ def test_a_jagged_edge_gets_straighter_and_holes_stay_as_they_are():
     frame = np.where(np.arange(32) < edge, 1, 3).astype(np.float32)
     frame[5:8, 3:6] = np.nan
     depth, planes = as_plane(frame)
-    found = planes.interior(shock.shock_filter(depth, 8, planes, WORKERS))
+    found = planes.interior(shock.shock_filter(depth, planes.inside, 8, planes, WORKERS))
     assert found[:, 16].std() < 0.7 * frame[:, 16].std()
     np.testing.assert_array_equal(found[:, :8], frame[:, :8])

@@ -49,7 +49,7 @@ def test_sparse_gives_what_the_papers_equations_do(scale):
     assert np.mean(error < 1e-4) > 0.97
 
 
-def anchored_block(depth, shocked, row, column, dictionary):
+def anchored_blocks(depth, shocked, row, column, dictionary):
     window, filtered = (
         np.nan_to_num(plane[row - 4 : row + 5, column - 4 : column + 5] - depth[row, column])
         for plane in (depth, shocked)
@@ -64,24 +64,24 @@ def anchored_block(depth, shocked, row, column, dictionary):
     inner = window[rows, columns][:ANCHOR_TAPS].clip(near.min() - slack, near.max() + slack)
     outer = filtered[rows, columns][ANCHOR_TAPS:].clip(near.min(), near.max())
     leaves = dictionary.leaves[np.argmax(dictionary.branches @ inner)]
-    atom = leaves[np.argmax(dictionary.anchors[leaves] @ inner)]
-    block = (np.append(inner, outer) @ dictionary.regressors[atom]).reshape(dictionary.scale, -1)
-    for turn in reversed(turns):
-        block = turn(block)
-    return depth[row, column] + block.ravel()
+    scores, blocks = dictionary.anchors[leaves] @ inner, []
+    for atom in leaves[scores >= scores.max() - 1e-5 * abs(scores.max())]:  # Rounding decides a tie.
+        block = (np.append(inner, outer) @ dictionary.regressors[atom]).reshape(dictionary.scale, -1)
+        for turn in reversed(turns):
+            block = turn(block)
+        blocks.append(depth[row, column] + block.ravel())
+    return np.array(blocks)
 
 
 @every_scale
 def test_anchored_matches_the_reference(scale):
-    # Not denoised: on a smooth disc, two orientations can tie.
-    bare = Preprocessor(Settings().updated({"denoise.strength": 0, "holes.max_width_px": 0}), 2, WORKERS)
-    ready, dictionary = bare(cluttered(scale, holes=0.02)), load_dictionary("", scale)
+    ready, dictionary = prepared(cluttered(scale, holes=0.02)), load_dictionary("", scale)
     pixels, depth = ready.edge_pixels, ready.surfaces.depth
     found = AnchoredRegression(dictionary).estimate(depth, ready.shocked, pixels)[:, : scale**2]
-    places = (divmod(pixel, depth.shape[1]) for pixel in pixels)
-    expected = [anchored_block(depth, ready.shocked, *place, dictionary) for place in places]
     assert len(pixels) > 100
-    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    for pixel, block in zip(pixels, found, strict=True):
+        expected = anchored_blocks(depth, ready.shocked, *divmod(pixel, depth.shape[1]), dictionary)
+        assert np.abs(block / expected - 1).max(1).min() < 1e-5
 
 
 def snapped(estimate, x, y, row, column, ready):
