@@ -34,7 +34,11 @@ setup(
     maintainer_email=manifest.find("maintainer").get("email"),
     python_requires=">=3.10",
     packages=find_namespace_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={f"{NAME}.dictionary.shipped": ["*.npz"], f"{NAME}.files.shipped": ["*.yaml"]},
+    package_data={
+        f"{NAME}.dictionary.shipped": ["*.npz"],
+        f"{NAME}.reconstruction.colour": ["*.npz"],
+        f"{NAME}.files.shipped": ["*.yaml"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

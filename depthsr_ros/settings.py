@@ -102,6 +102,7 @@ class RgbSettings(Group):
     max_offset_s: float = setting(
         0.05, "Pair depth with the colour that is stamped nearest, if at most this far off.", (0, 10)
     )
+    guide: bool = setting(True, "Let colour place edges and fill holes, where it agrees with the depth.")
     any_frame: bool = setting(False, "Take colour whose frame_id is not the depth's, as infrared's often is.")
 
 

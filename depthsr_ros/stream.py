@@ -129,6 +129,8 @@ class Stream:
         )
         frames = settings.fusion.frames
         self._fuser = Fuser(frames, self.upscaler.workers) if frames > 1 else None
+        if settings.rgb.enabled:
+            self.upscaler.compile_guidance()
         cloud.compile_kernels(self.upscaler.workers)
         lens.compile_kernels()
         points.compile_kernels()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.file import load_dictionary
 from depthsr_ros.filters.preprocessing import Prepared, Preprocessor
 from depthsr_ros.fusion.fuser import Fuser
+from depthsr_ros.reconstruction.colour.guide import Guide
 from depthsr_ros.reconstruction.method import choose_method
 from depthsr_ros.reconstruction.outlines import Outlines
 from depthsr_ros.reconstruction.output import Blocks, Output, Reconstruction
@@ -35,7 +36,7 @@ class Result:
     _draw_mask: Callable[[], np.ndarray] | None = field(repr=False)
     _draw_metres: Callable[[], np.ndarray] | None = field(repr=False)
     guidance: Guidance | None = None
-    """What the colour image did; None without one."""
+    """What the colour image did; None without one, or with `rgb.guide` false."""
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -62,8 +63,8 @@ class Result:
 class Upscaler:
     """Fills holes in depth frames, denoises them and upscales them.
 
-    Takes `Settings`, keywords such as `scale=4` or `holes={"max_width_px": 0}`, or both. Every kernel is
-    compiled before the constructor returns. Bad settings, a bad dictionary and a bad frame raise ValueError.
+    Takes `Settings`, keywords such as `scale=4` or `holes={"max_width_px": 0}`, or both. Every kernel but
+    colour's is compiled before the constructor returns. Bad input raises ValueError.
     """
 
     def __init__(self, settings: Settings | None = None, **keywords: Any) -> None:
@@ -106,26 +107,42 @@ class Upscaler:
         with self._one_frame_at_a_time:
             self._stage_start = time.perf_counter()
             frame = self._preprocess(depth, self._finished, fuser)
-            edges = self._rebuild_edges(frame)
+            guide = self._check_colour(rgb, frame)
+            edges = self._rebuild_edges(frame, guide if guide and guide.report.used else None)
             self._finished("edge pixels")
             outlines = [self._outlines.reshape(frame)] if self.settings.scale > 1 else []
             self._finished("outlines")
             result = self._encode(frame, edges, outlines, out, fuser)
-        return result
+        return replace(result, guidance=guide.report) if guide else result
 
-    def _rebuild_edges(self, frame: Prepared) -> list[Blocks]:
+    def compile_guidance(self) -> None:
+        """Compile the kernels of colour guidance now, so that no frame with colour waits for that."""
+        frame = np.kron(np.indices((8, 8)).sum(0) % 2 + 1.0, np.ones((8, 8)))
+        self(frame, (100 * frame).astype(np.uint8))
+
+    def _check_colour(self, rgb: np.ndarray | None, frame: Prepared) -> Guide | None:
+        settings, guide = self.settings, None
+        if rgb is not None and settings.rgb.guide:
+            guide = Guide(rgb, frame, self._output.block_offsets, settings.scale, settings.edges == "sharp")
+        self._finished("colour alignment")
+        return guide
+
+    def _rebuild_edges(self, frame: Prepared, guide: Guide | None) -> list[Blocks]:
         pixels, estimate = self._method.pixels(frame), self._method.estimator(frame, self.workers)
         edges = []
 
         def rebuild(start: int, stop: int) -> None:
             blocks = Blocks(pixels[start:stop], estimate(pixels[start:stop]))
-            if self.settings.edges == "sharp":
+            if guide:
+                guide.choose(blocks)
+            elif self.settings.edges == "sharp":
                 snap_blocks(blocks, self._output.block_offsets, frame)
+            if self.settings.edges == "sharp":
                 self._wires.keep(blocks, frame.surfaces)
             edges.append(blocks)
 
         self.workers.run(rebuild, len(pixels), least=512, most=8192)
-        return edges
+        return edges + guide.refill(self.workers) if guide else edges
 
     def _encode(
         self,

@@ -17,6 +17,7 @@ from depthsr_ros.cli.options import add_intrinsics, add_settings, read_settings
 from depthsr_ros.cli.report import add_report_arguments, given_settings, report
 from depthsr_ros.evaluation.baselines import Method
 from depthsr_ros.evaluation.clip import is_from_a_camera, read_clip
+from depthsr_ros.evaluation.colour import colour_protocol
 from depthsr_ros.evaluation.costmap import RIGS, costmap_protocol
 from depthsr_ros.evaluation.figures import comparison
 from depthsr_ros.evaluation.middlebury import middlebury_protocol
@@ -26,18 +27,20 @@ from depthsr_ros.evaluation.tables import Table
 from depthsr_ros.evaluation.trials import Trial
 from depthsr_ros.evaluation.truth import MAX_SCENES, Scene, generated_scenes, read_scenes
 from depthsr_ros.recordings.opening import open_recording
-from depthsr_ros.recordings.recording import Recording
+from depthsr_ros.recordings.recording import FIND_COLOUR, Recording
 from depthsr_ros.settings import Settings
 from depthsr_ros.simulation.courses import COURSES
 from depthsr_ros.simulation.sensor import SAMPLINGS
 
-_WITH_SOURCE = (*PROTOCOLS, *RECORDING_PROTOCOLS)
+_ON_TRUTH = {**PROTOCOLS, "colour": colour_protocol}
+_WITH_SOURCE = (*_ON_TRUTH, *RECORDING_PROTOCOLS)
 _SERVED_PROTOCOLS = {
     "source": (*_WITH_SOURCE, "middlebury"),
     "topic": _WITH_SOURCE,
     "input.unit_m": _WITH_SOURCE,
     "pictures": _WITH_SOURCE,
-    "sampling": tuple(PROTOCOLS),
+    "sampling": tuple(_ON_TRUTH),
+    "rgb": ("colour",),
     "first": RECORDING_PROTOCOLS,
     "intrinsics": RECORDING_PROTOCOLS,
     "input.calibration": RECORDING_PROTOCOLS,
@@ -64,10 +67,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--protocol",
-        choices=(*RECORDING_PROTOCOLS, *PROTOCOLS, "middlebury", "costmap"),
+        choices=(*RECORDING_PROTOCOLS, *_ON_TRUTH, "middlebury", "costmap"),
         help="Default: recording for a camera's frames (it finds still or moving), else camera.",
     )
     parser.add_argument("--topic", default="", help="The bag's depth topic, if it has several.")
+    parser.add_argument(
+        "--rgb", default="", metavar="SOURCE", help="Colour: the truth's pictures. Default: those beside it."
+    )
     parser.add_argument("--first", type=int, default=0, metavar="N", help="Recording: skip this many frames.")
     add_intrinsics(parser, "Recording: in pixels.")
     for name, choices, protocol in (
@@ -101,12 +107,16 @@ def run(arguments: argparse.Namespace) -> None:
     if not arguments.source and arguments.protocol in (*RECORDING_PROTOCOLS, "middlebury"):
         raise ValueError(f"the {arguments.protocol} protocol needs frames: name where they are")
 
+    if arguments.rgb and not arguments.source:
+        raise ValueError("--rgb needs the ground truth that it shows; generated scenes are painted")
+
     opens = arguments.source and arguments.protocol in (None, *_WITH_SOURCE)
     open_source = partial(
         open_recording,
         arguments.source,
         topic=arguments.topic,
         unit_m=settings.input.unit_m,
+        colour=(arguments.rgb or FIND_COLOUR) if arguments.protocol == "colour" else "",
         with_grey=arguments.protocol == "paper",
     )
     with open_source() if opens else nullcontext() as source:
@@ -129,8 +139,10 @@ def run(arguments: argparse.Namespace) -> None:
             tables = recording_protocol(clip, protocol, settings, arguments.intrinsics, _say, save)
         else:
             scenes = read_scenes(source) if source else generated_scenes(arguments.scenes)
+            if source and protocol == "colour" and (bare := [s.name for s in scenes if s.rgb is None]):
+                raise ValueError(f"{bare[0]} has no colour image; name their folder or topic with --rgb")
             context["scenes"] = [scene.name for scene in scenes]
-            tables = PROTOCOLS[protocol](_study(scenes, chosen, arguments))
+            tables = _ON_TRUTH[protocol](_study(scenes, chosen, arguments))
     report(tables, arguments, settings.threads, **context)
 
 

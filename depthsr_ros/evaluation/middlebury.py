@@ -39,15 +39,19 @@ def middlebury_protocol(folder: Path, chosen: Mapping[str, Any]) -> Iterator[Tab
                 )
             methods = {**interpolators(scale), "depthsr": as_method(upscale)}
             estimates = {name: method(frame) for name, method in methods.items()}
+            if (picture := inputs / f"{scene}_big_color.png").is_file():
+                estimates["depthsr, with colour"] = upscale(frame, read_colour(picture)).depth
             found = {name: rmse(np.nan_to_num(estimate), truth) for name, estimate in estimates.items()}
             for name, error in {"ATGV-Net, as published": published, **found}.items():
                 errors.setdefault(name, {})[f"{scene} ×{scale}"] = error
-    rival = [error for scale in scales for error in ATGV_NET[scale]]
+    rival = errors["ATGV-Net, as published"]
     rows = [
         {
             "method": name,
             **figures,
-            "mean_ratio_to_ATGV-Net": float(np.divide([*figures.values()], rival).mean()),
+            "mean_ratio_to_ATGV-Net": float(
+                np.mean([error / rival[case] for case, error in figures.items()])
+            ),
         }
         for name, figures in errors.items()
     ]

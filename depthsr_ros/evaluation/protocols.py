@@ -63,7 +63,7 @@ def camera_protocol(study: Study) -> Iterator[Table]:
         upscalers = study.upscalers("edges", ("sharp", "soft"), scale=scale)
         ours = _methods(upscalers)
         for sampling in study.samplings or ("point", "mixed", "jagged", BLURRED):
-            trials = observed(study.truths_m(), _sensor(sampling, CAMERA_NOISE), scale, study.seed)
+            trials = observed(study.truths_m(), sensor_for(sampling, CAMERA_NOISE), scale, study.seed)
             scores = score_trials(peers, trials)
             scores[BEST] = {key: min(peer[key] for peer in scores.values()) for key in scores["Nearest"]}
             for name, figures in score_trials(ours, trials).items():
@@ -84,7 +84,7 @@ def paper_protocol(study: Study) -> Iterator[Table]:
         methods = {**baselines.interpolators(scale), **ours}
         for sampling in study.samplings or ("paper", "bicubic"):
             trials = observed(
-                [scene.depth for scene in study.scenes], _sensor(sampling, 0), scale, study.seed
+                [scene.depth for scene in study.scenes], sensor_for(sampling, 0), scale, study.seed
             )
             errors: dict[str, Figures] = {name: {} for name in methods}
             likeness: dict[str, Figures] = {name: {} for name in methods}
@@ -114,7 +114,7 @@ def noise_protocol(study: Study) -> Iterator[Table]:
         )
         for sampling in study.samplings or ("point",):
             for noise in NOISE_LEVELS:
-                trials = observed(study.truths_m(), _sensor(sampling, noise), scale, study.seed)
+                trials = observed(study.truths_m(), sensor_for(sampling, noise), scale, study.seed)
                 tuned = {
                     f"Bilateral, tuned for {figure}": baselines.tune_bilateral(
                         scale, noise, partial(_mean_error, trials, power)
@@ -162,7 +162,7 @@ PROTOCOLS = {
 }
 
 
-def _sensor(sampling: str, noise: float) -> Sensor:
+def sensor_for(sampling: str, noise: float) -> Sensor:
     return Sensor("mixed", noise, blur_px=BLUR_PX) if sampling == BLURRED else Sensor(sampling, noise)
 
 

@@ -22,6 +22,7 @@ class Scene:
     """float32 metres, NaN where unknown."""
     is_disparity: bool = False
     """`depth` holds the grey levels of an 8-bit disparity image instead."""
+    rgb: np.ndarray | None = None
 
 
 def generated_scenes(count: int, height: int = 480, width: int = 640) -> list[Scene]:
@@ -38,10 +39,11 @@ def read_scenes(recording: Recording) -> list[Scene]:
 
 def _scene(frame: RecordedFrame) -> Scene:
     name = frame.path.name if frame.path else frame.name
+    rgb = frame.colour.read() if frame.colour else None
     if frame.path and picture_kind(frame.path) == GREY and (grey := read_colour(frame.path)).any():
         scene = Scene(name, np.where(grey > 0, grey, np.nan).astype(np.float32), is_disparity=True)
     else:
-        scene = Scene(name, frame.read_metres())
+        scene = Scene(name, frame.read_metres(), rgb=rgb)
     if min(scene.depth.shape) < MIN_SIDE_PX:
         raise ValueError(f"{frame.name} is too small to score: each side must have {MIN_SIDE_PX} pixels")
     return scene

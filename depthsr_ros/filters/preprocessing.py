@@ -63,10 +63,15 @@ class Prepared:
     """The flags of the pixels with depth, measured or filled."""
     empty: np.ndarray
     """The flags of the frame's other pixels, but for those that are too near or too far."""
+    small_holes: np.ndarray
 
     @cached_property
     def edge_pixels(self) -> np.ndarray:
         return flagged_pixels(self.surfaces.edge_flags)
+
+    @cached_property
+    def filled_pixels(self) -> np.ndarray:
+        return self.small_holes[self.surfaces.depth.take(self.small_holes) > 0]
 
     @cached_property
     def mixed_pixels(self) -> np.ndarray:
@@ -112,7 +117,9 @@ class Preprocessor:
         finished("surfaces")
         shocked = shock_filter(surfaces.depth, surfaces.edge_flags, self._shock_steps, planes, workers)
         finished("Shock filter")
-        return Prepared(planes, decoded, surfaces, shocked, noise, measured.flags, fillable & ~measured.flags)
+        return Prepared(
+            planes, decoded, surfaces, shocked, noise, measured.flags, fillable & ~measured.flags, small
+        )
 
     def _resize(self, height: int, width: int) -> None:
         self._planes = Planes(height, width)

@@ -1,0 +1,1 @@
+"""Colour guidance: the picture chooses among measured surfaces, and never shapes one."""
