@@ -178,7 +178,7 @@ def _is_smeared(
 def _is_overshadowed(inverse: np.ndarray, pixel: int, centre: Lanes, sigma: Lanes) -> Mask:
     """Whether a pixel has something nearer beside it, which a blur mixes in."""
     stride, nearest = inverse.shape[1], centre
-    for step in (-stride, -1, 1, stride):
+    for step in (-stride - 1, -stride, 1 - stride, -1, 1, stride - 1, stride, stride + 1):
         nearest = maximum(load(inverse, pixel + step), nearest)
     return nearest - centre > STEP_SHARE * centre + sigma
 

@@ -67,7 +67,7 @@ def classified(window, mixing):
         bent |= ends and inside and change >= PLANAR_CHANGE * gentler
     steep = mixing == BLURRING or (mixing == MIXING and max(map(abs, means)) > s.RAMP_SHARE * w)
     mixed = (edge and is_mixed(lines, w, mixing)) or (bent and steep)
-    overshadowed = mixing == BLURRING and edge and max(max(d[R], -d[R - 1]) for d in lines[:2]) > apart
+    overshadowed = mixing == BLURRING and edge and max(max(d[R], -d[R - 1]) for d in lines) > apart
     mark = MIXED if mixed else FILLED if smeared or overshadowed else MEASURED
     return edge or mixed, mark, *slopes
 
