@@ -16,6 +16,7 @@ from depthsr_ros.filters.decode import Decoded, decode
 from depthsr_ros.filters.denoise import Denoiser, Shared
 from depthsr_ros.filters.hole_size import small_hole_pixels
 from depthsr_ros.filters.holes import fill_holes
+from depthsr_ros.filters.mixing import measure_mixing
 from depthsr_ros.filters.noise import Noise, estimate_noise
 from depthsr_ros.filters.shock import shock_filter
 from depthsr_ros.filters.speckle import keep_measured
@@ -108,12 +109,13 @@ class Preprocessor:
         confirmed = fused.confirmed if fuse else _NO_PIXELS
         finished("denoise")
         measured = keep_measured(inverse, holes.remove_speckles, confirmed, planes, workers)
+        mixing = measure_mixing(inverse, planes)  # Before filled holes add sharp jumps.
         finished("speckles")
         fillable = planes.inside & ~(decoded.too_near | decoded.too_far)
         small = small_hole_pixels(measured.flags, fillable, planes, holes.max_width_px)
         fill_holes(inverse, small, measured, shares_noise, workers)
         finished("holes")
-        surfaces = find_surfaces(inverse, measured.mask, noise, planes, workers)
+        surfaces = find_surfaces(inverse, measured.mask, noise, mixing, planes, workers)
         finished("surfaces")
         shocked = shock_filter(surfaces.depth, surfaces.edge_flags, self._shock_steps, planes, workers)
         finished("Shock filter")

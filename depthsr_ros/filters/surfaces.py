@@ -11,7 +11,7 @@ from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, Mask, bits, load, maximum, minimum, repeat, store, where
 from depthsr_ros.compute.planes import Planes, minmod, or_zero, row_span, store_flags
 from depthsr_ros.compute.workers import Workers
-from depthsr_ros.filters.mixing import BLURRING, MIXING, PLANAR_CHANGE, measure_mixing
+from depthsr_ros.filters.mixing import BLURRING, MIXING, PLANAR_CHANGE, ZONED
 from depthsr_ros.filters.noise import Law, Noise, deviation_at, region_factor
 from depthsr_ros.filters.speckle import is_coarse
 
@@ -32,6 +32,8 @@ RAMP_SHARE = 0.1
 """A camera that mixes edges without blurring them smears nothing gentler than this."""
 MOST_BENT_SLOPE = 0.03
 """As a share of inverse depth a pixel. Only a plane is carried on more steeply than this."""
+UNRESOLVED_SHARE = 0.6
+"""Of a crest's prominence. Where its two neighbours lie this far behind it together, it is all blur."""
 SUPPORT, GAP_SUPPORT = 2, 3
 """Where a camera mixes edges, a pixel beside a jump needs this many neighbours on its own surface, or in a
 narrow gap this many: a thin pole has two, while a sliver of background is seldom seen unmixed."""
@@ -53,13 +55,12 @@ class Surfaces(NamedTuple):
 
 
 def find_surfaces(
-    inverse: np.ndarray, mask: np.ndarray, noise: Noise, planes: Planes, workers: Workers
+    inverse: np.ndarray, mask: np.ndarray, noise: Noise, mixing: int, planes: Planes, workers: Workers
 ) -> Surfaces:
     """Lowers `mask` in place, where a pixel is mixed or may be smeared."""
     surfaces = Surfaces(
         inverse, planes.new(), planes.new(), planes.new(), mask, planes.new_flags(), planes.new_flags()
     )
-    mixing = measure_mixing(inverse, planes)
     workers.run(
         _classify, planes.height, surfaces, noise.law, noise.regions, mixing, is_coarse(planes), least=40
     )
@@ -183,6 +184,15 @@ def _is_overshadowed(inverse: np.ndarray, pixel: int, centre: Lanes, sigma: Lane
     return nearest - centre > STEP_SHARE * centre + sigma
 
 
+@helper
+def _is_unresolved(inverse: np.ndarray, pixel: int, step: int, centre: Lanes) -> Mask:
+    """Whether a pixel is the crest of something thinner than the blur, and so short of that thing's depth."""
+    z = 1 / centre
+    prominence = 1 / maximum(load(inverse, pixel - 3 * step), load(inverse, pixel + 3 * step)) - z
+    flanks = 1 / load(inverse, pixel - step) + 1 / load(inverse, pixel + step) - 2 * z
+    return (prominence > RAMP_SHARE * z) & (flanks > UNRESOLVED_SHARE * prominence)
+
+
 @kernel
 def _classify(
     start: int, stop: int, surfaces: Surfaces, law: Law, regions: np.ndarray, mixing: int, coarse: bool
@@ -216,9 +226,13 @@ def _classify(
                     smeared_y, bent_y = _is_smeared(inverse, pixel, stride, centre, sigma, gy)
                     mixed = edge & _is_mixed(inverse, pixel, centre, sigma, mixing >= MIXING)
                     guess = smeared_x | smeared_y
+                    if mixing == ZONED:
+                        mixed = guess = centre < 0
                     if mixing == BLURRING:
                         mixed |= bent_x | bent_y
                         guess |= edge & _is_overshadowed(inverse, pixel, centre, sigma)
+                        guess |= _is_unresolved(inverse, pixel, 1, centre)
+                        guess |= _is_unresolved(inverse, pixel, stride, centre)
                     elif mixing == MIXING:
                         mixed |= (bent_x | bent_y) & steep
                     store(

@@ -16,7 +16,7 @@ def surfaces_of(inverse):
     plane, planes = as_plane(inverse)
     noise = Noise((SIGMA, 0.0, 0.0, 0.0), uniform_regions(planes), 0.0)
     mask = np.where(plane > 0, MEASURED, 0).astype(np.uint8)
-    return s.find_surfaces(plane, mask, noise, planes, WORKERS), planes
+    return s.find_surfaces(plane, mask, noise, measure_mixing(plane, planes), planes, WORKERS), planes
 
 
 def agree(first, middle, last):
@@ -47,6 +47,13 @@ def is_mixed(lines, w, mixing):
     return mixed
 
 
+def is_unresolved(slopes, w):
+    inverse = np.cumsum([0, *slopes])
+    behind = 1 / (inverse - inverse[R] + w) - 1 / w
+    prominence = min(behind[R - 3], behind[R + 3])
+    return prominence > s.RAMP_SHARE / w and behind[R - 1] + behind[R + 1] > s.UNRESOLVED_SHARE * prominence
+
+
 def classified(window, mixing):
     """Edge, mask, slope x and slope y of the middle pixel of a window without holes."""
     w = window[R, R]
@@ -68,7 +75,8 @@ def classified(window, mixing):
     steep = mixing == BLURRING or (mixing == MIXING and max(map(abs, means)) > s.RAMP_SHARE * w)
     mixed = (edge and is_mixed(lines, w, mixing)) or (bent and steep)
     overshadowed = mixing == BLURRING and edge and max(max(d[R], -d[R - 1]) for d in lines) > apart
-    mark = MIXED if mixed else FILLED if smeared or overshadowed else MEASURED
+    unresolved = mixing == BLURRING and any(is_unresolved(d, w) for d in lines[:2])
+    mark = MIXED if mixed else FILLED if smeared or overshadowed or unresolved else MEASURED
     return edge or mixed, mark, *slopes
 
 
