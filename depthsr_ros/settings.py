@@ -69,6 +69,9 @@ class OutputSettings(Group):
 @dataclass(frozen=True)
 class CloudSettings(Group):
     stride: int = setting(1, "Take every n-th output pixel, in both directions.", (1, 64))
+    min_columns: int = setting(
+        1, "Lower the stride where it would leave fewer columns, so a coarse sensor stays whole.", (1, 10_000)
+    )
     keep_nearest: bool = setting(
         False, "With a stride, take the nearest point of each n by n cell, so that no thin obstacle is lost."
     )

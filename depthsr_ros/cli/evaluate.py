@@ -89,7 +89,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="Draw one frame of each case here.")
     add_report_arguments(parser, without=("output", "rgb"))
-    offered = ("input.calibration", "cloud.stride", "cloud.keep_nearest", "cloud.include_filled")
+    offered = (
+        "input.calibration",
+        "cloud.stride",
+        "cloud.min_columns",
+        "cloud.keep_nearest",
+        "cloud.include_filled",
+    )
     add_settings(parser, Settings, without=Settings.declarations().keys() - offered)
 
 

@@ -47,7 +47,7 @@ class Projector:
 
     def __init__(self, lens: Lens, shape: tuple[int, ...], settings: CloudSettings, workers: Workers) -> None:
         self._organised, self._workers = settings.organised, workers
-        stride = settings.stride
+        stride = min(settings.stride, max(shape[1] // settings.min_columns, 1))
         self._rows, self._columns = (math.ceil(side / stride) for side in shape)
         if self._rows * self._columns > MAX_CLOUD_POINTS:
             raise ValueError(

@@ -1,5 +1,9 @@
-import numpy as np
+import json
 
+import numpy as np
+import pytest
+
+from depthsr_ros.cli.main import main
 from depthsr_ros.evaluation import costmap
 from depthsr_ros.evaluation.costmap import Record
 from depthsr_ros.evaluation.obstacle_layer import SIDE_CELLS, ObstacleLayer, centres_m, traced
@@ -73,3 +77,19 @@ def test_the_targets_are_judged_row_by_row():
     assert [row["holds"] for row in costmap.judged([good])] == ["yes"] * 4
     bad = {**good, "course": "leg", "raw_false_cells": 0, "false_cells": 1}
     assert [row["holds"] for row in costmap.judged([good, bad])] == ["yes", "NO", "yes", "NO"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--camera 8x8 --camera 64x48",
+        "--camera 8x8 --camera 64x48 --course leg --course person --fusion.frames 1",
+        "--camera tof --course box --course leg",
+    ],
+)
+def test_the_nav2_preset_holds_the_targets(options, tmp_path):
+    output = tmp_path / "costmap.json"
+    assert main(["evaluate", "--protocol", "costmap", *options.split(), "--json", str(output)]) == 0
+    rows, targets = json.loads(output.read_text())["tables"].values()
+    assert sum(row["raw_marks"] for row in rows) > 50
+    assert [row for row in targets if row["holds"] != "yes"] == []

@@ -142,7 +142,9 @@ def pids(process, executable):
 
 @pytest.mark.parametrize("order", [("left", "right", "nav2"), ("nav2", "left", "right")])
 def test_two_cameras_start_beside_a_bring_up_which_outlives_one(rig, tmp_path, order):
-    (tmp_path / "left.yaml").write_text("/left/depthsr:\n  ros__parameters:\n    cloud.stride: 8\n")
+    (tmp_path / "left.yaml").write_text(
+        "/left/depthsr:\n  ros__parameters:\n    cloud: {stride: 4, min_columns: 1}\n"
+    )
     (tmp_path / "nav2.launch.py").write_text(STAND_IN_FOR_NAV2)
     (tmp_path / "robot.launch.py").write_text(BRING_UP.format(folder=tmp_path, order=order))
     robot = rig.run(["ros2", "launch", "--noninteractive", tmp_path / "robot.launch.py"])
