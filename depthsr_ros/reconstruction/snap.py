@@ -80,8 +80,6 @@ def _snap(blocks: np.ndarray, pixels: np.ndarray, offsets: np.ndarray, law: Law,
     for index in range(len(pixels)):
         pixel = np.uint64(pixels[index])
         centre, least_mark = repeat(depths[pixel]), max(marks[pixel], FILLED)
-        sigma = deviation_at(law, repeat(levels[pixel])) * centre * centre
-        most_lean = minimum(MOST_LEAN_SIGMAS * sigma, MOST_LEAN_SHARE * centre)
         for lane in range(0, size, LANES):
             estimate = load(blocks, index * size + lane)
             x, y = load(offsets, lane), load(offsets, size + lane)
@@ -105,5 +103,6 @@ def _snap(blocks: np.ndarray, pixels: np.ndarray, offsets: np.ndarray, law: Law,
                     for extreme in _bounding_surfaces(surfaces, pixels[index], reach_px):
                         cost = abs(estimate - extreme) + search_cost * centre
                         best, least_cost = where(cost < least_cost, extreme, best), minimum(cost, least_cost)
+            most_lean = best * minimum(MOST_LEAN_SIGMAS * deviation_at(law, 1 / best) * best, MOST_LEAN_SHARE)
             lean = minimum(maximum(LEAN * (estimate - best), -most_lean), most_lean)
             store(blocks, index * size + lane, best + lean)

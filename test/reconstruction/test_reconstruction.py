@@ -105,8 +105,8 @@ def snapped(estimate, x, y, row, column, ready):
         farther = around[around > np.nanmax(near) * (1 - snap.PURE_SHARE)].min(initial=np.inf)
         candidates += [(nearer, cost), (farther, cost)]
     best = candidates[np.argmin([abs(estimate - level) + cost * z for level, cost in candidates])][0]
-    sigma = np.polyval(ready.noise.law[::-1], 1 / z) * z * z
-    most = min(snap.MOST_LEAN_SIGMAS * sigma, snap.MOST_LEAN_SHARE * z)
+    sigma = np.polyval(ready.noise.law[::-1], 1 / best) * best * best
+    most = min(snap.MOST_LEAN_SIGMAS * sigma, snap.MOST_LEAN_SHARE * best)
     return best + np.clip(snap.LEAN * (estimate - best), -most, most)
 
 
