@@ -147,7 +147,7 @@ def test_anything_larger_than_a_speck_does_not_wait(place):
 def test_a_pole_with_patchy_returns_keeps_them():
     rng = np.random.default_rng(1)
     scenes = [with_patch(wall(3.0), (rng.random(SHAPE[0]) < 0.3, 70), 1.0) for _ in range(10)]
-    frames = follow(noisy(scenes), holes={"remove_speckles": False})
+    frames = follow(noisy(scenes))
     kept = [frame.depth[scene < 2] < 1.1 for frame, scene in zip(frames, scenes, strict=True)]
     assert np.concatenate(kept).mean() > 0.98
 
@@ -155,14 +155,14 @@ def test_a_pole_with_patchy_returns_keeps_them():
 def test_sparse_lidar_comes_through_at_once():
     rng = np.random.default_rng(2)
     scenes = [np.where(rng.random(SHAPE) < 0.005, rng.uniform(1, 9, SHAPE), np.nan) for _ in range(4)]
-    for frame, scene in zip(follow(scenes, holes={"remove_speckles": False}), scenes, strict=True):
+    for frame, scene in zip(follow(scenes), scenes, strict=True):
         np.testing.assert_allclose(frame.depth[scene > 0], scene[scene > 0], rtol=0.03)
 
 
 def test_one_zone_of_a_small_sensor_that_nears_fast_is_a_frame_late_at_most():
     depths_m = [2.0, 2.0, 2.0, 0.9, 0.75, 0.62, 0.5]
     scenes = [with_patch(wall(shape=(8, 8)), (3, min(index, 5)), z) for index, z in enumerate(depths_m)]
-    nearest = [frame.depth.min() for frame in follow(noisy(scenes), holes={"remove_speckles": False})]
+    nearest = [frame.depth.min() for frame in follow(noisy(scenes))]
     np.testing.assert_allclose(nearest[4:], depths_m[4:], rtol=0.02)
 
 
