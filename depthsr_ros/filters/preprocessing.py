@@ -24,6 +24,23 @@ from depthsr_ros.filters.surfaces import Surfaces, find_surfaces
 from depthsr_ros.settings import Settings
 
 
+class NoiseLeft(NamedTuple):
+    """What fusion has left of a camera's noise."""
+
+    share: float
+    """Of the noise from pixel to pixel."""
+    regions: np.ndarray
+    """Factors on that, like `Noise.regions`."""
+    shared: Sequence[Shared] = ()
+    """The noise that neighbours share, for `Denoiser`; empty if the history cannot tell."""
+    shares_noise: bool = False
+    """With `shared`, this replaces `Denoised.shares_noise`, and changes less readily."""
+
+    def of(self, noise: Noise) -> Noise:
+        a, b, c, d = (self.share * term for term in noise.law)
+        return Noise((a, b, c, d), self.regions * noise.regions, self.share * noise.share)
+
+
 class Fused(NamedTuple):
     """A frame that is blended with earlier ones."""
 
@@ -31,20 +48,7 @@ class Fused(NamedTuple):
     """A plane of inverse depth in 1/m."""
     confirmed: np.ndarray
     """Lone pixels that the frame before showed too, so that they are no speckles."""
-    regions: np.ndarray
-    """For each of `Noise.regions`, the share of the noise from pixel to pixel that is left."""
-    left: float
-    """That share in the whole frame."""
-    shared: Sequence[Shared]
-    """What is left of the noise that neighbours share, for `Denoiser`; empty if the history cannot tell."""
-    shares_noise: bool
-    """With `shared`, this replaces `Denoised.shares_noise`, and changes less readily."""
-
-    def noise_left(self, noise: Noise) -> Noise:
-        a, b, c, d = (self.left * term for term in noise.law)
-        return Noise(
-            (a, b, c, d), noise.regions * self.regions / np.float32(self.left), self.left * noise.share
-        )
+    noise_left: NoiseLeft
 
 
 Fuse = Callable[[np.ndarray, Planes], Fused]
@@ -100,13 +104,13 @@ class Preprocessor:
         noise = estimate_noise(decoded.inverse, planes)
         finished("noise estimate")
         if fuse:
-            fused = fuse(decoded.inverse, planes)
+            inverse, confirmed, left = fuse(decoded.inverse, planes)
             finished("fusion")
-            inverse, shares_noise = self._denoise(fused.w, fused.noise_left(noise), fused.shared)
-            shares_noise = fused.shares_noise if fused.shared else shares_noise
+            inverse, shares_noise = self._denoise(inverse, left.of(noise), left.shared)
+            shares_noise = left.shares_noise if left.shared else shares_noise
         else:
             inverse, shares_noise = self._denoise(decoded.inverse, noise)
-        confirmed = fused.confirmed if fuse else _NO_PIXELS
+            confirmed = _NO_PIXELS
         finished("denoise")
         measured = keep_measured(inverse, holes.remove_speckles, confirmed, planes, workers)
         mixing = measure_mixing(inverse, planes)  # Before filled holes add sharp jumps.

@@ -13,13 +13,7 @@ from depthsr_ros.fusion.memory import Memory
 from depthsr_ros.fusion.motion import Motion, find_motion
 from depthsr_ros.fusion.optics import NO_MOTION, Optics, rows_of
 from depthsr_ros.fusion.recall import ROUTE_ROWS, follow_routes, plan_routes
-from depthsr_ros.fusion.residue import (
-    LEAST_LOOKS,
-    MOST_LEFT,
-    SHARING_CORRELATIONS,
-    shared_noise,
-    surviving_shares,
-)
+from depthsr_ros.fusion.residue import Residue
 from depthsr_ros.fusion.specks import SPARSE_COUNT, SPARSE_SHARE, find_specks, flag_lone, hold_back
 from depthsr_ros.fusion.steady import Evidence
 
@@ -34,8 +28,7 @@ class History:
         self._frames, self._workers = float(frames), workers
         self._old, self._new = Memory.blank(planes.shape), Memory.blank(planes.shape)
         self._bands = Bands.fitting(planes.height, planes.shape[1])
-        self._correlation, self._looks = 0.0, 1.0
-        self._shares_noise = False
+        self._correlation, self._residue = 0.0, Residue(planes, frames)
         self.is_empty, self.fused_share = True, 0.0
         self.motion = Motion()
         self.evidence = Evidence(self._old.w, self._old.w, 0.0)
@@ -49,14 +42,9 @@ class History:
 
         if motion.known:  # It rises by steps, so that one change of the whole scene cannot pass for noise.
             self._correlation = min(self._bands.shared_variance(), 2 * self._correlation + 0.05, 1.0)
-            self._looks = min(self._looks + 1, self._frames)
         else:
             self._bands.drift.fill(0)
-            self._looks = 1.0
-        regions, left = surviving_shares(w, fused, new.noise, self._planes)
-        can_tell = left < MOST_LEFT and self._looks >= min(LEAST_LOOKS, self._frames)
-        shared = shared_noise(motion, self._looks, self._correlation) if can_tell else []
-        self._shares_noise = self._correlation > SHARING_CORRELATIONS[self._shares_noise]
+        left = self._residue.measure(w, fused, new.noise, motion, self._correlation)
 
         specks = find_specks(lone, w, new)
         if self.is_empty or len(specks) > max(SPARSE_SHARE * present, SPARSE_COUNT):
@@ -67,7 +55,7 @@ class History:
 
         self._old, self._new, self.evidence = new, old, Evidence(w, old.w, motion.noise)
         self.motion, self.is_empty, self.fused_share = motion, False, helped / max(present, 1)
-        return Fused(fused, confirmed, regions, left, shared, self._shares_noise)
+        return Fused(fused, confirmed, left)
 
     def _blend(self, w: np.ndarray, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
         """Fill the new memory. Returns the fused plane, and the pixels that may be specks."""

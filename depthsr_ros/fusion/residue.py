@@ -16,16 +16,19 @@ from depthsr_ros.compute.lanes import Lanes, load16, repeat16, total, where
 from depthsr_ros.compute.planes import BORDER, Planes
 from depthsr_ros.filters.denoise import Shared
 from depthsr_ros.filters.noise import LAG_PX, REGION_PX, uniform_regions
+from depthsr_ros.filters.preprocessing import NoiseLeft
 from depthsr_ros.fusion.motion import Motion
 
 EDGE_SIGMAS = 8.0
 """A second difference of this many deviations is an edge."""
 LEAST_LEFT, MOST_LEFT = 0.05, 0.95
 """If more of the roughness is left than the latter, the frames are all but the same and tell nothing."""
-SHARED_GAINS, HALF_CORRELATIONS = (2.3, 2.0, 1.5), (0.05, 0.2, 0.5)
-"""Each coarse copy is smoothed for this multiple of the noise, and half as much at this correlation."""
 LEAST_LOOKS = 4
 """The correlation takes this many frames to find."""
+SHARED_GAINS, HALF_CORRELATIONS = (2.0, 1.5, 1.0), (0.05, 0.2, 0.5)
+"""Each coarse copy is smoothed for this multiple of the noise, and half as much at this correlation."""
+FINE_GAIN = 1.5
+"""Where noise is shared, near pixels show only part of it. The finest passes get this multiple more."""
 SHARING_CORRELATIONS = (0.08, 0.03)
 """A camera counts as sharing its noise once the correlation is over the first, until under the second."""
 _ROW_STEP = 4
@@ -33,24 +36,32 @@ _PRIOR_PIXELS = 4
 """A region counts as having this many more pixels, like those of the whole frame."""
 
 
-def surviving_shares(
-    raw: np.ndarray, fused: np.ndarray, noise: np.ndarray, planes: Planes
-) -> tuple[np.ndarray, float]:
-    """The share of pixel-to-pixel roughness that is left, in each region and in the whole frame."""
-    regions = uniform_regions(planes)
-    return regions, _compare_roughness(raw, fused, noise, planes.height, regions)
+class Residue:
+    """Follows the noise of one history."""
 
+    def __init__(self, planes: Planes, frames: int) -> None:
+        self._planes, self._frames = planes, frames
+        self._looks, self._shares_noise = 1, False
 
-def shared_noise(motion: Motion, looks: float, correlation: float) -> list[Shared]:
-    """For each of the denoiser's coarse copies of a mean of `looks` frames."""
-    root_w, laws = math.sqrt(motion.mean_w), []
-    for gain, half in zip(SHARED_GAINS, HALF_CORRELATIONS, strict=True):
-        deviation = gain * motion.noise / math.sqrt(looks + 1) * correlation / (correlation + half)
-        # The deviation goes with √w, and the law is the tangent to that.
-        laws.append(
-            Shared((deviation * root_w / 2, deviation / root_w / 2, 0.0, 0.0), deviation / root_w, 1.0)
-        )
-    return laws
+    def measure(
+        self, raw: np.ndarray, fused: np.ndarray, noise: np.ndarray, motion: Motion, correlation: float
+    ) -> NoiseLeft:
+        """For the next frame. The three planes are its inverse depth before and after, and its deviation."""
+        self._looks = min(self._looks + 1, self._frames) if motion.known else 1
+        self._shares_noise = correlation > SHARING_CORRELATIONS[self._shares_noise]
+        regions = uniform_regions(self._planes)
+        whole = _compare_roughness(raw, fused, noise, self._planes.height, regions)
+        if whole > MOST_LEFT or self._looks < min(LEAST_LOOKS, self._frames):
+            return NoiseLeft(whole, regions)
+
+        # The deviation goes with √w, and each law is the tangent to that at the mean w.
+        deviation, root_w = motion.noise / math.sqrt(self._looks + 1), math.sqrt(motion.mean_w)
+        reaches = [correlation / (correlation + half) for half in HALF_CORRELATIONS]
+        shares = [
+            gain * reach * deviation / root_w for gain, reach in zip(SHARED_GAINS, reaches, strict=True)
+        ]
+        shared = [Shared((share * motion.mean_w / 2, share / 2, 0.0, 0.0), share, 1.0) for share in shares]
+        return NoiseLeft(whole * (1 + FINE_GAIN * reaches[0]), regions, shared, self._shares_noise)
 
 
 @helper
@@ -62,7 +73,10 @@ def _bend(plane: np.ndarray, pixel: int, step: int) -> Lanes:
 def _compare_roughness(
     raw: np.ndarray, fused: np.ndarray, noise: np.ndarray, height: int, regions: np.ndarray
 ) -> float:
-    """Σ|second differences of `fused`| / Σ|those of `raw`|, off the edges, and at most 1."""
+    """Σ|second differences of `fused`| / Σ|those of `raw`|, off the edges, and at most 1.
+
+    `regions` get the same for each region, as a multiple of that.
+    """
     stride, (rows, columns) = raw.shape[1], regions.shape
     sums, all_before, all_after = np.empty((rows, columns, 2), np.float32), 0.0, 0.0
     for row in range(rows):
@@ -82,5 +96,5 @@ def _compare_roughness(
     for row in range(rows):
         for column in range(columns):
             share = (sums[row, column, 1] + _PRIOR_PIXELS * whole) / (sums[row, column, 0] + _PRIOR_PIXELS)
-            regions[row, column] = min(max(share, LEAST_LEFT), 1)
+            regions[row, column] = min(max(share, LEAST_LEFT), 1) / whole
     return whole

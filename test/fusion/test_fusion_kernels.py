@@ -11,7 +11,7 @@ from depthsr_ros.fusion import blend, history
 from depthsr_ros.fusion.median import median_size
 from depthsr_ros.fusion.motion import Motion, find_motion
 from depthsr_ros.fusion.optics import NO_MOTION, Optics
-from depthsr_ros.fusion.residue import surviving_shares
+from depthsr_ros.fusion.residue import Residue
 from depthsr_ros.geometry.lens import Lens
 from depthsr_ros.simulation.sensor import Sensor
 from depthsr_ros.simulation.sequence import Rig, room_sequence
@@ -132,6 +132,6 @@ def test_the_roughness_left_is_measured_by_region():
     scene = np.where(np.arange(64) < 40, 1.0, 0.5)
     left = np.where(np.arange(48)[:, None] < 32, 0.3, 1.0)
     planes_given = map(plane_of, (scene + noise, scene + left * noise, np.full(noise.shape, 0.004)))
-    regions, whole = surviving_shares(*planes_given, planes)
-    np.testing.assert_allclose(regions, np.repeat([[0.3], [0.3], [1]], 4, 1), atol=0.06)
+    whole, regions, *_ = Residue(planes, 8).measure(*planes_given, Motion(), 0.0)
+    np.testing.assert_allclose(whole * regions, np.repeat([[0.3], [0.3], [1]], 4, 1), atol=0.06)
     assert whole == pytest.approx(0.53, abs=0.05)
