@@ -134,10 +134,9 @@ class Upscaler:
         def rebuild(start: int, stop: int) -> None:
             blocks = Blocks(pixels[start:stop], estimate(pixels[start:stop]))
             if guide:
-                guide.choose(blocks)
-            elif self.settings.edges == "sharp":
-                snap_blocks(blocks, self._output.block_offsets, frame)
+                guide.steer(blocks)
             if self.settings.edges == "sharp":
+                snap_blocks(blocks, self._output.block_offsets, frame)
                 self._wires.keep(blocks, frame.surfaces)
             edges.append(blocks)
 

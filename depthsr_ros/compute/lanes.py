@@ -30,6 +30,8 @@ LANE_NUMBERS = np.arange(MOST_LANES, dtype=np.float32)
 
 Lanes = Any
 Mask = Any
+Float = Any
+"""A single float32 in a kernel, which mypy would not take for a float."""
 intrinsic: Any = extending.intrinsic  # Its stubs count the typing context as an argument.
 
 _F32, _I32, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from depthsr_ros.evaluation.baselines import interpolate
+from depthsr_ros.evaluation.metrics import Figures, score
 from depthsr_ros.evaluation.protocols import CAMERA_NOISE, Study, sensor_for
 from depthsr_ros.evaluation.tables import Row, Table
 from depthsr_ros.evaluation.trials import Trial, observed, punched
@@ -39,10 +40,13 @@ def colour_protocol(study: Study) -> Iterator[Table]:
         cases = {name: (method, pictures) for name, method in {**methods, **guided_peers(scale)}.items()}
         cases.update({f"{GUIDED}, {fault}": (methods[GUIDED], wrong) for fault, wrong in _wrong(pictures)})
         errors: dict[str, dict[str, float]] = {name: {} for name in cases}
+        flying: dict[str, list[float]] = {name: [] for name in cases}
         for sampling in study.samplings or ("point", "mixed", "jagged"):
             trials = observed(truths, sensor_for(sampling, CAMERA_NOISE), scale, study.seed)
             for name, (method, given) in cases.items():
-                errors[name][f"{sampling}_mae_mm"] = _mae_mm(method, trials, given)
+                figures = _score(method, trials, given)
+                errors[name][f"{sampling}_mae_mm"] = figures["mae_mm"]
+                flying[name].append(figures["flying_percent"])
             shown = {
                 name: partial(method, rgb=_cropped(pictures[0], trials[0]))
                 for name, method in methods.items()
@@ -50,7 +54,8 @@ def colour_protocol(study: Study) -> Iterator[Table]:
             study.draw(f"colour_x{scale}_{sampling}", trials[0], shown)
         for name, figures in errors.items():
             share = sum(figures.values()) / sum(errors[UNGUIDED].values())
-            rows.append({"scale": scale, "method": name, **figures, "share_of_unguided": share})
+            means = {"share_of_unguided": share, "flying_percent": float(np.mean(flying[name]))}
+            rows.append({"scale": scale, "method": name, **figures, **means})
     yield Table("Colour protocol", rows)
     if 1 in study.scales(1):
         yield Table("Colour protocol, holes at scale 1", list(_hole_rows(study, truths, pictures)))
@@ -104,7 +109,7 @@ def _hole_rows(study: Study, truths: Sequence[np.ndarray], pictures: Sequence[np
         if pairs:
             trials, given = zip(*pairs, strict=True)
             unguided, guided = (
-                _mae_mm(partial(method, upscale), trials, given) for method in (_unguided, _guided)
+                _score(partial(method, upscale), trials, given)["mae_mm"] for method in (_unguided, _guided)
             )
             yield {"holes": pattern, "unguided_mae_mm": unguided, "guided_mae_mm": guided}
 
@@ -121,10 +126,9 @@ def _cropped(rgb: np.ndarray, trial: Trial) -> np.ndarray:
     return np.ascontiguousarray(rgb[: len(trial.truth), : trial.truth.shape[1]])
 
 
-def _mae_mm(method: Guided, trials: Sequence[Trial], pictures: Sequence[np.ndarray]) -> float:
-    """Over the scored pixels that have depth, and then over the scenes."""
-    errors = [
-        np.nanmean(np.abs(method(trial.frame, _cropped(rgb, trial)) - trial.truth)[trial.scored])
+def _score(method: Guided, trials: Sequence[Trial], pictures: Sequence[np.ndarray]) -> Figures:
+    scores = [
+        score(method(trial.frame, _cropped(rgb, trial)), trial.truth, trial.scored, trial.scale)
         for trial, rgb in zip(trials, pictures, strict=True)
     ]
-    return 1000 * float(np.mean(errors))
+    return {key: float(np.mean([figures[key] for figures in scores])) for key in scores[0]}

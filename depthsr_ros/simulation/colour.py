@@ -51,7 +51,7 @@ def _albedo(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _shading(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     depth = points[..., 2]
-    normals = np.cross(*(_gentler_step(points, axis) for axis in (0, 1)))
+    normals = np.cross(_gentler_step(points, 0), _gentler_step(points, 1))
     normals /= np.linalg.norm(normals, axis=2, keepdims=True) + 1e-20
     lamp = rng.normal((0, -0.7, -0.7), 0.5).astype(np.float32)
     facing = np.maximum(normals @ (lamp / np.linalg.norm(lamp)), 0)

@@ -121,8 +121,13 @@ def _strayed(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for axis in np.indices(depth.shape, "f4")
     )
     around = (rng.uniform(0, 1.3) * np.exp(2j * np.pi * np.arange(6) / 6)).tolist()
-    nearest = {"interpolation": cv2.INTER_NEAREST, "borderMode": cv2.BORDER_REPLICATE}
-    return np.min([cv2.remap(depth, x + step.real, y + step.imag, **nearest) for step in around], 0)
+    return np.min(
+        [
+            cv2.remap(depth, x + z.real, y + z.imag, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+            for z in around
+        ],
+        0,
+    )
 
 
 def fit(clues: np.ndarray, is_near: np.ndarray, steps: int, rng: np.random.Generator) -> list[np.ndarray]:

@@ -36,7 +36,7 @@ class Alignment(NamedTuple):
     mixing: float
     """From 0 to 1: how much of a jump the two pixels beside it share."""
     jumps: int
-    """Along the rows or along the columns, whichever has fewer."""
+    """How many were read along the rows or along the columns, whichever is fewer."""
 
 
 def align(picture: Picture, depth: np.ndarray, edge_pixels: np.ndarray) -> Alignment:
@@ -51,7 +51,7 @@ def align(picture: Picture, depth: np.ndarray, edge_pixels: np.ndarray) -> Align
             break
     right, down = (part if abs(part) >= LEAST_SHIFT_PX else 0.0 for part in shift)
     mixing = sum(float(found[:, 2].sum()) for found in jumps) / max(sum(map(len, jumps)), 1)
-    return Alignment(right, down, sum(agreements) / 2, mixing, min(map(len, jumps)))
+    return Alignment(right, down, sum(agreements) / 2, mixing, min(*map(len, jumps), _MOST_JUMPS))
 
 
 @kernel

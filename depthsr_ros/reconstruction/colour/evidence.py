@@ -8,7 +8,7 @@ import numpy as np
 
 from depthsr_ros.base.mask import MEASURED
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import LANES, Lanes, load4, repeat4, store
+from depthsr_ros.compute.lanes import LANES, Float, Lanes, load4, repeat4, store
 from depthsr_ros.compute.planes import aligned
 from depthsr_ros.filters.surfaces import Surfaces
 from depthsr_ros.reconstruction.colour.picture import Picture, apart, colour_at, dot
@@ -56,7 +56,7 @@ def find_contest(blocks: Blocks, soft: np.ndarray, sure_lean: float, scene: Scen
 
 
 @helper
-def _clip(value: float, most: float) -> float:
+def _clip(value: Float, most: float) -> Float:
     """Within ±`most`, and 0 for NaN."""
     limit = np.float32(most)
     value = value if value == value else np.float32(0)

@@ -15,8 +15,8 @@ from depthsr_ros.reconstruction.output import UNCHANGED, Blocks
 from depthsr_ros.reconstruction.snap import snap_blocks
 
 LEAST_JUMPS = 50
-LEAST_AGREEMENT = 0.25
-"""A picture of another scene reaches about half of this by chance."""
+LEAST_AGREEMENT, CHANCE_AGREEMENT = 0.15, 1.5
+"""Agreement must exceed the first, plus the second over the root of the jumps: few can agree by chance."""
 REFILL_ODDS = 1.5
 """A fill is overruled only at log-odds above this: the vote knows of shadows, and the network does not."""
 SURE_LEAN = 0.8
@@ -46,21 +46,23 @@ class Guide:
         doubt = ""
         if jumps < LEAST_JUMPS:
             doubt = "too few depth edges to check the alignment by"
-        elif agreement < LEAST_AGREEMENT or max(abs(right), abs(down)) > MOST_SHIFT_PX:
+        elif (
+            agreement < LEAST_AGREEMENT + CHANCE_AGREEMENT / jumps**0.5
+            or max(abs(right), abs(down)) > MOST_SHIFT_PX
+        ):
             doubt = f"the picture's edges do not match the depth's within {MOST_SHIFT_PX:g} depth pixels"
         shift_px = (0.0, 0.0) if doubt else (round(right * scale, 1), round(down * scale, 1))
         self.report = Guidance(doubt, shift_px, agreement)
 
-    def choose(self, blocks: Blocks) -> None:
-        """Give the soft estimates in `blocks` to the surfaces that depth and colour speak for, in place."""
-        soft = blocks.values.copy()
-        snap_blocks(blocks, self._offsets, self._frame)
-        (outputs, sides, _), odds = self._odds(blocks, soft, "edges")
-        near, far = sides.T
+    def steer(self, blocks: Blocks) -> None:
+        """Move each estimate that would be snapped to the wrong side to the other surface, in place."""
+        snapped = Blocks(blocks.pixels, blocks.values.copy())
+        snap_blocks(snapped, self._offsets, self._frame)
+        (outputs, sides, _), odds = self._odds(snapped, blocks.values, "edges")
         if self._sharp:
-            blocks.values.put(outputs, np.where(odds > 0, near, far))
+            blocks.values.put(*_moves(snapped, outputs, sides, odds, least_odds=0.0))
         else:
-            blocks.values[:] = soft
+            near, far = sides.T
             blocks.values.put(outputs, (near + far + (near - far) * np.tanh(odds / 2)) / 2)
 
     def refill(self, workers: Workers) -> list[Blocks]:
@@ -70,11 +72,10 @@ class Guide:
         def refill(start: int, stop: int) -> None:
             fills = self.level_blocks(pixels[start:stop])
             (outputs, sides, _), odds = self._odds(fills, fills.values, "fills")
-            chosen = np.where(odds > 0, *sides.T)
-            moved = (chosen != fills.values.take(outputs)) & (np.abs(odds) > REFILL_ODDS)
+            moved, depths = _moves(fills, outputs, sides, odds, REFILL_ODDS)
             fills.values[:] = UNCHANGED
-            fills.values.put(outputs[moved], chosen[moved])
-            rows = np.unique(outputs[moved] // fills.values.shape[1])
+            fills.values.put(moved, depths)
+            rows = np.unique(moved // fills.values.shape[1])
             refilled.append(Blocks(fills.pixels[rows], fills.values[rows]))
 
         workers.run(refill, len(pixels), least=2048, most=8192)
@@ -91,3 +92,12 @@ class Guide:
     def _odds(self, snapped: Blocks, soft: np.ndarray, kind: str) -> tuple[Contest, np.ndarray]:
         contest = self.contest(snapped, soft, kind)
         return contest, log_odds(contest.clues, shipped_layers(kind))[: len(contest.outputs)]
+
+
+def _moves(
+    blocks: Blocks, outputs: np.ndarray, sides: np.ndarray, odds: np.ndarray, least_odds: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those `outputs` of `blocks` for which the log-`odds` name the other side, and that side's depths."""
+    chosen = np.where(odds > 0, sides[:, 0], sides[:, 1])
+    moved = np.flatnonzero((chosen != blocks.values.take(outputs)) & (np.abs(odds) > least_odds))
+    return outputs[moved], chosen[moved]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.lanes import Lanes, load4, total
+from depthsr_ros.compute.lanes import Float, Lanes, load4, total
 from depthsr_ros.compute.planes import BORDER, Planes
 
 LEAST_SIDE_PX = 4
@@ -52,7 +52,7 @@ def shifted(picture: Picture, right_px: float, down_px: float) -> Picture:
 
 
 @helper
-def _within(picture: Picture, x: float, y: float) -> tuple[float, float]:
+def _within(picture: Picture, x: float, y: float) -> tuple[Float, Float]:
     """The picture's column and row for a plane's, kept so far inside that no load passes the image's end."""
     rows, columns, _ = picture.rgb.shape
     column, row = picture.across * np.float32(x) + picture.left, picture.down * np.float32(y) + picture.top

@@ -10,7 +10,7 @@ import numpy as np
 
 from depthsr_ros.base.mask import MEASURED, NO_DEPTH
 from depthsr_ros.compute.jit import helper
-from depthsr_ros.compute.lanes import Lanes, repeat4
+from depthsr_ros.compute.lanes import Float, Lanes, repeat4
 from depthsr_ros.compute.planes import BORDER
 from depthsr_ros.filters.surfaces import Surfaces
 from depthsr_ros.reconstruction.colour.picture import Picture, dot, nearest_colour
@@ -30,7 +30,7 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 @helper
 def find_witnesses(
     surfaces: Surfaces, pixel: int, levels: np.ndarray, distances: np.ndarray
-) -> tuple[float, float]:
+) -> tuple[Float, Float]:
     """Write each ray's length, and the depth of its witness's plane at `pixel` (NaN if it has none).
 
     Returns the least and the greatest of those. A slanted surface thus shows no jump, however steep.
@@ -55,7 +55,7 @@ def find_witnesses(
 @helper
 def side_colours(
     picture: Picture, surfaces: Surfaces, x: int, y: int, leans: np.ndarray, distances: np.ndarray
-) -> tuple[Lanes, Lanes, float, float, float]:
+) -> tuple[Lanes, Lanes, Float, Float, Float]:
     """The mean colours of the near and the far side of the pixel (x, y), their variances and balance.
 
     `leans` is 1 for a witness on the near surface, -1 on the far one, and 0 for none. The pixel beyond a
