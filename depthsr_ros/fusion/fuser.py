@@ -16,7 +16,7 @@ from depthsr_ros.fusion.steady import Evidence, Held, SteadyImage
 
 LONGEST_GAP_S = 0.75
 STILL_PX = 0.1
-"""Edges are held steady while the picture moves by less than this from one frame to the next."""
+"""Edges are held steady until the picture has moved this far."""
 _MOST_PACE = 4.0
 
 
@@ -50,7 +50,7 @@ class Fuser:
         self._source: Source | None = None
         self._history: History | None = None
         self._last_output: SteadyImage | None = None
-        self._stamp_s = self._interval_s = 0.0
+        self._stamp_s = self._interval_s = self._shift_px = 0.0
         self._pace = 1.0
         self.report = FusionReport()
 
@@ -80,8 +80,9 @@ class Fuser:
     def steady(self, out: np.ndarray, mask: np.ndarray) -> Held | None:
         """Undo needless jumps in the upscaled frame, in place. `mask` is the input's, as a plane."""
         history, previous = self._history, self._last_output
-        if history is None or (history.motion.known and history.motion.shift_px >= STILL_PX):
-            self._last_output = None
+        self._shift_px += history.motion.shift_px if history and history.motion.known else 0.0
+        if history is None or self._shift_px >= STILL_PX:
+            self._last_output, self._shift_px = None, 0.0
         elif previous is None or previous.image.dtype != out.dtype or not history.motion.known:
             self._last_output = SteadyImage(out, history.shape)
         else:

@@ -29,7 +29,7 @@ SHARED_GAINS, HALF_CORRELATIONS = (2.0, 1.5, 1.0), (0.05, 0.2, 0.5)
 """Each coarse copy is smoothed for this multiple of the noise, and half as much at this correlation."""
 FINE_GAIN = 1.5
 """Where noise is shared, near pixels show only part of it. The finest passes get this multiple more."""
-SHARING_CORRELATIONS = (0.08, 0.03)
+SHARING_CORRELATIONS = (0.04, 0.02)
 """A camera counts as sharing its noise once the correlation is over the first, until under the second."""
 _ROW_STEP = 4
 _PRIOR_PIXELS = 4
