@@ -33,8 +33,8 @@ class NoiseLeft(NamedTuple):
     """Factors on that, like `Noise.regions`."""
     shared: Sequence[Shared] = ()
     """The noise that neighbours share, for `Denoiser`; empty if the history cannot tell."""
-    shares_noise: bool = False
-    """With `shared`, this replaces `Denoised.shares_noise`, and changes less readily."""
+    shares_noise: bool | None = None
+    """If known, this replaces `Denoised.shares_noise`, which a fused frame misleads."""
 
     def of(self, noise: Noise) -> Noise:
         a, b, c, d = (self.share * term for term in noise.law)
@@ -107,7 +107,7 @@ class Preprocessor:
             inverse, confirmed, left = fuse(decoded.inverse, planes)
             finished("fusion")
             inverse, shares_noise = self._denoise(inverse, left.of(noise), left.shared)
-            shares_noise = left.shares_noise if left.shared else shares_noise
+            shares_noise = shares_noise if left.shares_noise is None else left.shares_noise
         else:
             inverse, shares_noise = self._denoise(decoded.inverse, noise)
             confirmed = _NO_PIXELS

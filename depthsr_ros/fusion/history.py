@@ -36,7 +36,7 @@ class History:
     def add(self, w: np.ndarray, pace: float) -> Fused:
         """Blend in a plane of inverse depth. The motion should be about `pace` times the last one."""
         old, new, shape, optics = self._old, self._new, self.shape, self._optics
-        motion = find_motion(w, old.w, shape, optics, self.motion.pose, pace, self._correlation)
+        motion = find_motion(w, old.w, shape, optics, self.motion, pace, self._correlation)
         fused, lone = self._blend(w, motion)
         present, helped = self._bands.tally.sum(0).tolist()
 

@@ -29,9 +29,10 @@ LEAST_OVERLAP = 0.4
 MOST_NOISE, MOST_MISFIT = 3.0, 5.0
 """As multiples of the current frame's own roughness: what can pass for noise, and the disagreement at which
 the motion counts as unknown."""
-STOP_CHI2, STILL_CHI2, STILL_SHARE = 10.0, 30.0, 0.02
-"""The camera is still if moving it would explain no more than chance does: this χ² to stop, and to stay
-still this χ² plus this share of the noise that neighbours have in common."""
+STOP_CHI2, STILL_CHI2, STILL_SHARE = 10.0, 30.0, 0.05
+"""The camera is still if moving it would explain no more than chance does: the first χ², or after a shift
+of under `SLOW_PX` the second, plus this share of the noise that neighbours have in common."""
+SLOW_PX = 1.0
 _STEPS = 12
 _LAG_PX = 8
 """Slopes and roughness are measured this far out, since stereo noise is smooth over several pixels."""
@@ -64,17 +65,17 @@ def find_motion(
     history: np.ndarray,
     shape: tuple[int, int],
     optics: Optics,
-    last_pose: np.ndarray,
+    last: Motion,
     pace: float,
     correlation: float,
 ) -> Motion:
-    """Register two planes of inverse depth, starting from `pace` times the motion `last_pose`.
+    """Register two planes of inverse depth, starting from `pace` times the `last` motion.
 
     `correlation` is the share of the noise's variance that neighbours have in common.
     """
     samples, count, checksum = _sample(current, *shape)
-    pose = last_pose.copy()
-    chance = STILL_CHI2 + STILL_SHARE * correlation * count if last_pose is NO_MOTION else STOP_CHI2
+    pose = last.pose.copy()
+    chance = STILL_CHI2 + STILL_SHARE * correlation * count if last.shift_px < SLOW_PX else STOP_CHI2
     known, still, noise, mean_w, shift_px = _register(
         samples, count, history, *shape, optics, pose, pace, chance
     )

@@ -51,8 +51,10 @@ class Residue:
         self._shares_noise = correlation > SHARING_CORRELATIONS[self._shares_noise]
         regions = uniform_regions(self._planes)
         whole = _compare_roughness(raw, fused, noise, self._planes.height, regions)
-        if whole > MOST_LEFT or self._looks < min(LEAST_LOOKS, self._frames):
+        if whole > MOST_LEFT:
             return NoiseLeft(whole, regions)
+        if self._looks < min(LEAST_LOOKS, self._frames):
+            return NoiseLeft(whole, regions, shares_noise=self._shares_noise)
 
         # The deviation goes with √w, and each law is the tangent to that at the mean w.
         deviation, root_w = motion.noise / math.sqrt(self._looks + 1), math.sqrt(motion.mean_w)

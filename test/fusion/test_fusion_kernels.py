@@ -28,7 +28,9 @@ def plane_of(values):
 
 def motion_between(before, now, last_pose=NO_MOTION):
     optics = Optics(*RIG.intrinsics())
-    return find_motion(plane_of(1 / now), plane_of(1 / before), now.shape, optics, last_pose, 1.0, 0.0)
+    return find_motion(
+        plane_of(1 / now), plane_of(1 / before), now.shape, optics, Motion(last_pose), 1.0, 0.0
+    )
 
 
 def blended(monkeypatch, frames, optics, pose, noise):
