@@ -185,12 +185,24 @@ def _is_overshadowed(inverse: np.ndarray, pixel: int, centre: Lanes, sigma: Lane
 
 
 @helper
+def _is_cut_short(inverse: np.ndarray, pixel: int) -> Mask:
+    """Whether a hole or the border lies two pixels away, which leaves a smear looking like a plane."""
+    two_rows = 2 * inverse.shape[1]
+    around = load(inverse, pixel - 2) + load(inverse, pixel + 2)
+    around = around + load(inverse, pixel - two_rows) + load(inverse, pixel + two_rows)
+    return around != around
+
+
+@helper
 def _is_unresolved(inverse: np.ndarray, pixel: int, step: int, centre: Lanes) -> Mask:
     """Whether a pixel is the crest of something thinner than the blur, and so short of that thing's depth."""
     z = 1 / centre
-    prominence = 1 / maximum(load(inverse, pixel - 3 * step), load(inverse, pixel + 3 * step)) - z
+    # Among slats, the farthest pixel is the second one out; the third is on the next slat.
+    before = minimum(load(inverse, pixel - 2 * step), load(inverse, pixel - 3 * step))
+    after = minimum(load(inverse, pixel + 2 * step), load(inverse, pixel + 3 * step))
+    prominence = 1 / maximum(before, after) - z
     flanks = 1 / load(inverse, pixel - step) + 1 / load(inverse, pixel + step) - 2 * z
-    return (prominence > RAMP_SHARE * z) & (flanks > UNRESOLVED_SHARE * prominence)
+    return (prominence > 2 * JUMP_SHARE * z) & (flanks > UNRESOLVED_SHARE * prominence)
 
 
 @kernel
@@ -230,7 +242,8 @@ def _classify(
                         mixed = guess = centre < 0
                     if mixing == BLURRING:
                         mixed |= bent_x | bent_y
-                        guess |= edge & _is_overshadowed(inverse, pixel, centre, sigma)
+                        doubtful = edge | steep & _is_cut_short(inverse, pixel)
+                        guess |= doubtful & _is_overshadowed(inverse, pixel, centre, sigma)
                         guess |= _is_unresolved(inverse, pixel, 1, centre)
                         guess |= _is_unresolved(inverse, pixel, stride, centre)
                     elif mixing == MIXING:

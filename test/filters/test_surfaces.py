@@ -50,8 +50,10 @@ def is_mixed(lines, w, mixing):
 def is_unresolved(slopes, w):
     inverse = np.cumsum([0, *slopes])
     behind = 1 / (inverse - inverse[R] + w) - 1 / w
-    prominence = min(behind[R - 3], behind[R + 3])
-    return prominence > s.RAMP_SHARE / w and behind[R - 1] + behind[R + 1] > s.UNRESOLVED_SHARE * prominence
+    prominence = min(behind[R - 3 : R - 1].max(), behind[R + 2 : R + 4].max())
+    return (
+        prominence > 2 * s.JUMP_SHARE / w and behind[R - 1] + behind[R + 1] > s.UNRESOLVED_SHARE * prominence
+    )
 
 
 def classified(window, mixing):
@@ -97,6 +99,13 @@ def test_classes_and_slopes_match_the_reference(sensor, mixing):
     np.testing.assert_allclose(actual[R:-R, R:-R], expected, atol=1e-6)
     np.testing.assert_array_equal(planes.interior(found.mask) == MIXED, flag_image(planes, found.mixed_flags))
     assert edges.sum() > 50
+
+
+def test_a_smear_that_the_border_cuts_short_is_no_plane():
+    row = [2.509, 1.594, 1.176, *[1.13] * 12, 1.2, 1.7, 2.9, 3.8, *[4.0] * 21]
+    found, planes = surfaces_of(1 / np.tile(np.float32(row), (40, 1)))
+    mask = planes.interior(found.mask)
+    assert (mask[:, :2] != MEASURED).all() and (mask[:, 5:12] == MEASURED).all()
 
 
 def test_a_slope_carries_on_beside_a_hole():
