@@ -73,7 +73,7 @@ class Frame:
         """The calibration of `depth`."""
         return self._view.camera if self._view else None
 
-    def cloud(self, allocate: Allocate = np.empty, *, coloured: bool | None = None) -> np.ndarray | None:
+    def cloud(self, allocate: Allocate | None = None, *, coloured: bool | None = None) -> np.ndarray | None:
         """float32 (rows, columns, 3) in metres, one row if compact; None if `cloud.max_rate_hz` skips it.
 
         `coloured`, which is `rgb.enabled` unless given, adds packed colour as a fourth field.
@@ -144,7 +144,7 @@ class Stream:
         *,
         rgb: np.ndarray | Colour | None = None,
         frame_id: str = "",
-        allocate: Allocate = np.empty,
+        allocate: Allocate | None = None,
     ) -> Frame:
         """Upscale the next frame, uint16 or float, into `allocate(shape, dtype)`. May raise FrameError.
 
@@ -173,7 +173,7 @@ class Stream:
                 raise FrameError(UNCALIBRATED, f"input.radial needs a calibration, but {problem}")
             z = view.range_to_z(to_metres(depth, unit_m, keep_infinite=True))
 
-        out = allocate((height * scale, width * scale), np.dtype(dtype))
+        out = (allocate or self.upscaler.new_image)((height * scale, width * scale), np.dtype(dtype))
         if self._fuser:
             self._fuser.expect(Source(depth.shape, frame_id, view.optics if view else None), stamp_s)
         result = self.upscaler(z, picture, out=out, fuser=self._fuser)

@@ -16,6 +16,7 @@ from depthsr_ros.base.depth import ENCODINGS, depth_dtype, has_depth
 from depthsr_ros.base.limits import check_frame_size
 from depthsr_ros.base.mask import NO_DEPTH
 from depthsr_ros.compute.planes import flagged_pixels
+from depthsr_ros.compute.pool import Images
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.dictionary.file import load_dictionary
 from depthsr_ros.filters.preprocessing import Prepared, Preprocessor
@@ -83,6 +84,8 @@ class Upscaler:
         self._output = Output(settings.scale, bool(trained and trained.off_centre), self.workers)
         self._wires = WireKeeper(self._output.block_offsets, settings.scale)
         self._outlines = Outlines(self._output.block_offsets)
+        self.new_image = Images()
+        """Makes the arrays that results are written to."""
         self._one_frame_at_a_time = threading.Lock()
         self._compile()
 
@@ -108,10 +111,8 @@ class Upscaler:
             self._stage_start = time.perf_counter()
             frame = self._preprocess(depth, self._finished, fuser)
             guide = self._check_colour(rgb, frame)
-            edges = self._rebuild_edges(frame, guide if guide and guide.report.used else None)
-            self._finished("edge pixels")
-            outlines = [self._outlines.reshape(frame)] if self.settings.scale > 1 else []
-            self._finished("outlines")
+            edges, outlines = self._rebuild_edges(frame, guide if guide and guide.report.used else None)
+            self._finished("edges and outlines")
             result = self._encode(frame, edges, outlines, out, fuser)
         return replace(result, guidance=guide.report) if guide else result
 
@@ -127,11 +128,14 @@ class Upscaler:
         self._finished("colour alignment")
         return guide
 
-    def _rebuild_edges(self, frame: Prepared, guide: Guide | None) -> list[Blocks]:
+    def _rebuild_edges(self, frame: Prepared, guide: Guide | None) -> tuple[list[Blocks], list[Blocks]]:
+        """The blocks of the pixels at edges between surfaces, and of those at outlines against holes."""
         pixels, estimate = self._method.pixels(frame), self._method.estimator(frame, self.workers)
-        edges = []
+        edges, outlines = [], []
 
         def rebuild(start: int, stop: int) -> None:
+            if start == 0 and self.settings.scale > 1:  # Meanwhile the other threads take more of the edges.
+                outlines.append(self._outlines.reshape(frame))
             blocks = Blocks(pixels[start:stop], estimate(pixels[start:stop]))
             if guide:
                 guide.steer(blocks)
@@ -140,8 +144,8 @@ class Upscaler:
                 self._wires.keep(blocks, frame.surfaces)
             edges.append(blocks)
 
-        self.workers.run(rebuild, len(pixels), least=512, most=8192)
-        return edges + guide.refill(self.workers) if guide else edges
+        self.workers.run(rebuild, max(len(pixels), 1), least=512, most=2048)
+        return edges + guide.refill(self.workers) if guide else edges, outlines
 
     def _encode(
         self,
@@ -174,7 +178,7 @@ class Upscaler:
         check_frame_size(height, width, scale)
         shape = (height * scale, width * scale)
         if out is None:
-            return np.empty(shape, dtype)
+            return self.new_image(shape, dtype)
         if out.shape != shape or out.dtype not in ENCODINGS.values() or not out.flags.carray:
             raise ValueError(
                 f"out must be a writable, contiguous uint16 or float32 array of the shape {shape}"

@@ -6,8 +6,7 @@ A pixel is named by its flat index in such a plane, and its neighbours by offset
 from __future__ import annotations
 
 import math
-import weakref
-from collections import deque
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from depthsr_ros.compute.lanes import (
     minimum,
     where,
 )
+from depthsr_ros.compute.pool import Pool
 
 BORDER = MOST_LANES
 _MOST_IDLE_PLANES = 16
@@ -66,7 +66,7 @@ class Planes:
         self.height, self.width = height, width
         # A multiple of four rows makes the bits of a plane a whole number of 64-bit words.
         self.shape = (-(-height // 4) * 4 + 2 * BORDER, -(-width // MOST_LANES) * MOST_LANES + 2 * BORDER)
-        self._idle: deque[np.ndarray] = deque(maxlen=_MOST_IDLE_PLANES)
+        self._pool = Pool(partial(aligned, self.shape, np.nan), _MOST_IDLE_PLANES)
         inside = np.zeros(self.shape, bool)
         self.interior(inside)[:] = True
         self.inside = np.packbits(inside, bitorder="little")
@@ -77,14 +77,11 @@ class Planes:
 
         The ring is NaN, and must stay so. Each `row_span` holds anything until the caller writes all of it.
         """
-        memory = self._idle.pop() if self._idle else aligned(self.shape, np.nan)
-        owner = np.frombuffer(memory.data, np.float32)  # Views keep this alive, and not just `memory`.
-        weakref.finalize(owner, self._idle.append, memory)
-        return owner.reshape(self.shape)
+        return self._pool.lend()
 
     def new_flags(self) -> np.ndarray:
         """One bit a pixel, all 0: that of pixel p is bit p % 8 of byte p // 8."""
-        return np.zeros_like(self.inside)
+        return np.zeros(len(self.inside), np.uint8)
 
     def interior(self, plane: np.ndarray) -> np.ndarray:
         return plane[BORDER : BORDER + self.height, BORDER : BORDER + self.width]

@@ -36,6 +36,8 @@ CLEAN_SHARE = 3e-4
 NOISE_TAIL, CLUTTER_TAIL = 1.5, 2.5
 """Noise is everywhere and detail is not. Between these two of `Scatter.tail`, trust falls from 1 to 0."""
 _LEAST_SIDE_PX = 12
+_LEAST_SHARED_PIXELS, _ALONE = 40_000, Workers(1)
+"""A smaller copy is done before another thread has woken."""
 _BIASING_SHARE = 0.01
 
 
@@ -104,7 +106,8 @@ class Denoiser:
         """Denoise a half-size copy of `finer`. Gives the pass that corrects `finer`, and the shared noise."""
         if level == len(self._levels):
             return [], Shared()
-        planes, figures, run = self._levels[level], self._figures, self._workers.run_passes
+        planes, figures = self._levels[level], self._figures
+        run = (self._workers if planes.height * planes.width > _LEAST_SHARED_PIXELS else _ALONE).run_passes
         copy, spares = planes.new(), (planes.new(), planes.new())
         halve(0, planes.height, finer, copy)
         shared = known[level - 1] if known else _shared_noise(copy, planes, level, noise.share, trust)

@@ -97,7 +97,7 @@ def _cast_votes(
         behind, to_behind, beyond_behind = _look(flat, pixel, -step)
         span = to_ahead + to_behind
         slope = (ahead - behind) / span
-        sides = bars_beside(flat, pixel, step, to_ahead, to_behind)
+        sides = 0 if crossed else bars_beside(flat, pixel, step, to_ahead, to_behind)
         bars += sides
         if step in (1, stride):
             crossed |= sides == 0 and slope == slope

@@ -9,6 +9,7 @@ import numpy as np
 
 from depthsr_ros.base.mask import MEASURED
 from depthsr_ros.compute.jit import helper, kernel
+from depthsr_ros.compute.pool import Images
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.geometry.lens import Lens
 from depthsr_ros.geometry.points import Allocate, nearest_indices
@@ -61,6 +62,7 @@ class Projector:
         rays = lens.rays(tabled_lines * step, np.arange(columns) * step, workers)
         range_m = max(settings.min_range_m, _NEAREST_M), settings.max_range_m or _FARTHEST_M
         self._grid = _Grid(step, cell, rays, spacing, np.array(range_m, np.float32))
+        self._new_rows = Images()
         self._all_measured = np.full((1, shape[1]), MEASURED, np.uint8)
 
     def __call__(
@@ -70,7 +72,7 @@ class Projector:
         colours: np.ndarray | None = None,
         x_forward: bool = False,
         within_m: tuple[float, float] = (0, math.inf),
-        allocate: Allocate = np.empty,
+        allocate: Allocate | None = None,
     ) -> np.ndarray:
         """Return float32 (rows, columns, fields) if organised, and otherwise (1, points, fields).
 
@@ -85,13 +87,15 @@ class Projector:
         mask = self._all_measured if mask is None else mask
         range_m = self._grid.range_m.clip(*within_m).astype(float32)
         grid = self._grid._replace(range_m=range_m, x_forward=x_forward)
-        rows = (allocate if self._organised else np.empty)((self._rows, self._columns, fields), float32)
+        rows = (allocate if allocate and self._organised else self._new_rows)(
+            (self._rows, self._columns, fields), float32
+        )
         flat_rows = rows.reshape(self._rows, -1)
         lengths = np.zeros(0 if self._organised else self._rows, np.int64)
         self._workers.run(_project_rows, self._rows, metres, mask, grid, paint, flat_rows, lengths)
         if self._organised:
             return rows
-        points = allocate((1, int(lengths.sum()) // fields, fields), float32)
+        points = (allocate or np.empty)((1, int(lengths.sum()) // fields, fields), float32)
         _join_rows(flat_rows, lengths, points.reshape(-1))
         return points
 

@@ -14,6 +14,7 @@ from depthsr_ros.base.mask import FILLED, MIXED, NO_DEPTH
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, Lanes, bits, load, pick, store, where
 from depthsr_ros.compute.planes import BORDER, row_span, table, whole_lanes
+from depthsr_ros.compute.pool import Images
 from depthsr_ros.compute.workers import Workers
 
 UNCHANGED = 0.0
@@ -43,6 +44,7 @@ class Output:
 
     def __init__(self, scale: int, off_centre: bool, workers: Workers) -> None:
         self._scale, self._workers = scale, workers
+        self._new_floats, self._new_mask = Images(), Images()
         offsets = (np.arange(scale) - (scale - 1 + off_centre) / 2) / scale
         y, x = np.divmod(np.arange(whole_lanes(scale**2)) % scale**2, scale)
         self.block_offsets = table(offsets[np.stack([x, y])])
@@ -63,12 +65,12 @@ class Output:
         return not lost[0]
 
     def draw_floats(self, rebuilt: Reconstruction, shape: tuple[int, ...]) -> np.ndarray:
-        out = np.empty(shape, np.float32)
+        out = self._new_floats(shape, np.float32)
         self.draw(rebuilt, out)
         return out
 
     def draw_mask(self, rebuilt: Reconstruction, shape: tuple[int, ...]) -> np.ndarray:
-        out = np.empty(shape, np.uint8)
+        out = self._new_mask(shape, np.uint8)
         _write_mask(out, self._scale, self._columns, rebuilt.mask)
         for pixels, values in rebuilt.outlines:
             _mark_blocks(out, self._scale, values, pixels, rebuilt.mask.shape[1])
