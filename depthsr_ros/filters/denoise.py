@@ -25,7 +25,7 @@ from depthsr_ros.filters.smoothing import smoothing_passes
 
 LOUD_SHARE = 0.0022
 """White noise above this share of depth, in a good part of the frame, gets the full passes."""
-SHARED_GAINS = (4.5, 2.0, 1.2)
+SHARED_GAINS = (4.5, 2.0, 0.7)
 """On the shared noise that each coarse copy shows: differences of near pixels see only part of it."""
 MOST_GROWTH, MOST_SHARED = (3.0, 6.0, 10.0), (0.005, 0.005, 0.007)
 """Shared noise is at most these multiples of the camera's white noise, and this share of depth."""

@@ -18,7 +18,7 @@ STEP_NOISE = 0.6
 REGION_PX = MOST_LANES
 LAG_PX = 2
 """Stereo and Kinect noise is shared by adjacent pixels, so differences skip one."""
-LOUD_SIGMAS, LOUD_SHARE = 3.0, 0.12
+LOUD_SIGMAS, LOUD_SHARE = 2.4, 0.1
 """A region is looked at closely if this share of its second differences exceeds that many deviations."""
 LEAST_FACTOR, MOST_FACTOR, MOST_TAIL = 2.0, 12.0, 1.6
 """It is noisy if its scatter is so many times the frame's, with no longer a tail than this."""

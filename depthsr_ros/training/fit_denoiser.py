@@ -40,7 +40,7 @@ QUIET_CAMERAS = (
 SCENES_EACH, SAMPLES_EACH, ROUNDS = 4, 5000, 15
 START, START_RESIDUES = (3.0, 0.2, 2.5, 0.7, 3.0, 0.1), (0.2, 0.1, 0.05)
 """Every pass starts from these, and is drawn back to them a little, so that an idle figure stays sane."""
-_PULL = 0.5
+_PULLS = {"full": 0.5, "quick": 3.0}
 
 
 class _Case:
@@ -81,7 +81,9 @@ def fit(given: Figures, kind: str, cameras: Sequence[tuple[Sensor, int]]) -> tup
         return Figures(tables, given.quick, residues) if kind == "full" else given._replace(quick=tables)
 
     def residuals(change: np.ndarray) -> np.ndarray:
-        return np.concatenate([*(case.errors(figures_of(start + change)) for case in cases), _PULL * change])
+        return np.concatenate(
+            [*(case.errors(figures_of(start + change)) for case in cases), _PULLS[kind] * change]
+        )
 
     def slopes(change: np.ndarray) -> np.ndarray:
         here = residuals(change)

@@ -16,6 +16,11 @@ def test_memory_is_used_again_only_once_every_view_of_it_is_gone():
 
 def test_any_shape_and_type_can_follow():
     new_image = Images()
-    for shape, dtype in ((4, 6), np.uint16), ((4, 6), np.float32), ((1, 0, 3), np.float32), ((2, 2), np.uint8):
+    for shape, dtype in (
+        ((4, 6), np.uint16),
+        ((4, 6), np.float32),
+        ((1, 0, 3), np.float32),
+        ((2, 2), np.uint8),
+    ):
         image = new_image(shape, dtype)
         assert (image.shape, image.dtype, image.flags.carray) == (shape, dtype, True)
