@@ -13,32 +13,37 @@ MOST_DIFFERENT_SHARE = 0.002
 
 
 def generated() -> dict[str, np.ndarray]:
-    """A swaying stereo camera. The width is no multiple of any vector's."""
+    """A swaying camera with colour. The width is no multiple of any vector's."""
     from depthsr_ros.base.depth import from_metres
-    from depthsr_ros.simulation.sensors import STEREO
-    from depthsr_ros.simulation.sequence import Rig, room_sequence
+    from depthsr_ros.simulation.camera import SimulatedCamera
 
-    rig = Rig(STEREO, 211, 150)
-    frames = [from_metres(shot.depth, np.uint16) for shot in room_sequence(rig, 6)]
-    return {"frames": np.array(frames), "intrinsics": np.array(rig.intrinsics())}
+    camera, times_s = SimulatedCamera(211, 150), np.arange(6) / 30
+    return {
+        "frames": np.array([from_metres(camera.frame(time_s), np.uint16) for time_s in times_s]),
+        "pictures": np.array([camera.picture(time_s) for time_s in times_s]),
+        "lens": np.array(camera.intrinsics),
+    }
 
 
-def outputs(frames: np.ndarray, intrinsics: np.ndarray, scale: int) -> dict[str, np.ndarray]:
+def outputs(known: dict[str, np.ndarray], scale: int, guided: bool) -> dict[str, np.ndarray]:
     """Of the last frame, which fusion has built from all. Lengths are in millimetres."""
-    stream = Stream(scale=scale, intrinsics=tuple(intrinsics))
-    for number, depth in enumerate(frames):
-        frame = stream(depth, 1 + number / 30)
+    stream = Stream(scale=scale, intrinsics=tuple(known["lens"]))
+    for number, (depth, picture) in enumerate(zip(known["frames"], known["pictures"], strict=True)):
+        frame = stream(depth, 1 + number / 30, rgb=picture if guided else None)
+    assert frame.fusion.fused_share > 0.5
+    assert not guided or not frame.result.guidance.stood_down
     made = {"depth": frame.depth, "mask": frame.mask, "cloud": 1000 * np.nan_to_num(frame.cloud())}
-    stream.reset()
-    assert (stream(frames[-1], 9.0).depth != frame.depth).mean() > 0.3, "fusion did nothing"
-    return {f"{name} x{scale}": values.astype(np.float32) for name, values in made.items()}
+    return {
+        f"{name} x{scale}{' with colour' * guided}": values.astype(np.float32)
+        for name, values in made.items()
+    }
 
 
 def main(action: str, path: str) -> None:
     known = generated() if action == "record" else dict(np.load(path))
     made = {}
-    for scale in (1, 2, 4):
-        made |= outputs(known["frames"], known["intrinsics"], scale)
+    for scale, guided in ((1, False), (2, False), (2, True), (4, False)):
+        made |= outputs(known, scale, guided)
     if action == "record":
         np.savez(path, **known, **made)
         return

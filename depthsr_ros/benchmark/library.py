@@ -86,7 +86,9 @@ def colour(bench: Bench) -> Iterator[Table]:
         stream = Stream(bench.settings({"scale": scale}), intrinsics=clip.intrinsics)
         guided = following(f"{clip.size} ×{scale}, colour at ×{zoom}", stream, shots)
         target = Target("≤", 1.5) if scale == 2 else None
-        return relative_to(bench.job(clip, scale=scale), guided, bench.seconds, target)
+        times = relative_to(bench.job(clip, scale=scale), guided, bench.seconds, target)
+        # Guidance that has stood down would cost next to nothing.
+        return {**times, "guidance": str(guided.call(guided.inputs[0]).result.guidance)}
 
     yield Table("Colour guidance", [row(2, 1), row(2, 2), row(4, 4)])
 
