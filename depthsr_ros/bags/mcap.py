@@ -6,21 +6,28 @@ sequence numbers, attachments and the channels whose type has no definition.
 
 from __future__ import annotations
 
+import dataclasses
+import heapq
 from collections import Counter
 from collections.abc import Collection, Generator, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import lz4.frame
 import zstandard
+from mcap.data_stream import ReadDataStream
 from mcap.reader import SeekingReader
-from mcap.records import Attachment, Channel, McapRecord, Message, Metadata, Schema
-from mcap.stream_reader import StreamReader
+from mcap.records import Attachment, Channel, Chunk, McapRecord, Message, Metadata, Schema
+from mcap.stream_reader import StreamReader, breakup_chunk
+from mcap.summary import Summary
 from mcap.writer import MCAP0_MAGIC, CompressionType, Writer
 
+from depthsr_ros.bags.chunks import unpack_chunk
 from depthsr_ros.bags.metadata import NO_QOS, embedded_with_topics
 from depthsr_ros.bags.storage import Addition, NewTopic, Record, Topic, reading
 
 _ROSBAG2_METADATA = "serialized_metadata"
+_RECORD_PREFIX_BYTES = 9  # Its kind and its length.
 
 
 class McapFile:
@@ -36,7 +43,6 @@ class McapFile:
             summary = reader.get_summary()
         if self._profile == "ros1":
             raise ValueError(f"{self._shown_as} holds ROS 1 messages; use the .bag that it was made from")
-        self._indexed = bool(summary and summary.chunk_indexes and summary.channels)
         self._compressions = {chunk.compression for chunk in summary.chunk_indexes} if summary else set()
         self._summary = summary
 
@@ -62,11 +68,15 @@ class McapFile:
         return found
 
     def records(self, topics: Collection[str]) -> Generator[Record, None, None]:
-        with reading(self._shown_as), self._path.open("rb") as file:
-            # Without an index the library would sort the whole file in memory; rosbag2 plays it as written.
-            reader = SeekingReader(file, validate_crcs=True)
-            for _, channel, message in reader.iter_messages(topics, log_time_order=self._indexed):
-                yield Record(channel.topic, message.log_time, message.data)
+        if self._summary and self._summary.chunk_indexes and self._summary.channels:
+            yield from self._in_time_order(self._summary, topics)
+            return
+        wanted: dict[int, str] = {}
+        for record in self._scan():  # Without an index, rosbag2 too plays a file as it was written.
+            if isinstance(record, Channel) and record.topic in topics:
+                wanted[record.id] = record.topic
+            elif isinstance(record, Message) and record.channel_id in wanted:
+                yield Record(wanted[record.channel_id], record.log_time, record.data)
 
     def copy(self, target: Path, addition: Addition) -> Counter[str]:
         in_use = (kind for kind in CompressionType if kind.name.lower() in self._compressions)
@@ -90,12 +100,30 @@ class McapFile:
     def close(self) -> None:
         """Nothing stays open between reads."""
 
+    def _in_time_order(self, summary: Summary, topics: Collection[str]) -> Iterator[Record]:
+        """Merge the chunks that hold `topics`. The library's own reader would unpack them without a limit."""
+        wanted = {number for number, channel in summary.channels.items() if channel.topic in topics}
+        waiting: list[tuple[int, int, int, Record]] = []
+        with reading(self._shown_as), self._path.open("rb") as file:
+            for index in sorted(summary.chunk_indexes, key=lambda index: index.message_start_time):
+                if index.message_index_offsets and wanted.isdisjoint(index.message_index_offsets):
+                    continue
+                while waiting and waiting[0][0] < index.message_start_time:
+                    yield heapq.heappop(waiting)[-1]
+                file.seek(index.chunk_start_offset + _RECORD_PREFIX_BYTES)
+                for place, each in enumerate(_contents(Chunk.read(ReadDataStream(file)))):
+                    if isinstance(each, Message) and each.channel_id in wanted:
+                        record = Record(summary.channels[each.channel_id].topic, each.log_time, each.data)
+                        heapq.heappush(waiting, (each.log_time, index.chunk_start_offset, place, record))
+        yield from (entry[-1] for entry in sorted(waiting))
+
     def _scan(self) -> Iterator[McapRecord]:
         """Every record in file order, each schema and channel once and before whatever refers to it."""
         schemas = {0}  # 0 stands for none.
         channels: set[int] = set()
         with reading(self._shown_as), self._path.open("rb") as file:
-            for record in StreamReader(file, validate_crcs=True).records:
+            stored = StreamReader(file, emit_chunks=True, validate_crcs=True).records
+            for record in chain.from_iterable(map(_contents, stored)):
                 if isinstance(record, Schema | Channel):
                     seen = schemas if isinstance(record, Schema) else channels
                     if record.id in seen:
@@ -143,6 +171,16 @@ class McapFile:
         for each in metadata:
             writer.add_metadata(each.name, each.metadata)
         return added
+
+
+def _contents(record: McapRecord) -> list[McapRecord]:
+    """The records in a chunk. Any other record stands for itself."""
+    if not isinstance(record, Chunk):
+        return [record]
+    if record.compression:
+        data = unpack_chunk(record.compression, record.data, record.uncompressed_size)
+        record = dataclasses.replace(record, compression="", data=data)
+    return breakup_chunk(record, validate_crc=True)
 
 
 def _register(writer: Writer, topics: Iterable[NewTopic]) -> dict[str, int]:

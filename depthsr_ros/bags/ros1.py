@@ -14,6 +14,7 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag1 import Reader, Writer
 from rosbags.rosbag1.reader import decompressors
 
+from depthsr_ros.bags.chunks import unpack_chunk
 from depthsr_ros.bags.storage import Addition, Record, Topic, reading
 
 # ROS 1's own decoder takes no other kind of LZ4 frame, and refuses the kind that rosbags writes.
@@ -43,6 +44,12 @@ class Ros1Bag:
             if self._reader.message_count != sum(each.msgcount for each in self._reader.connections):
                 self.close()
                 raise LookupError("its index leaves messages out")
+        self._compressions: set[str] = set()
+        for position, chunk in self._reader.chunks.items():
+            for name in "lz4", "bz2":
+                if chunk.decompressor is decompressors[name]:
+                    self._compressions.add(name)
+                    self._reader.chunks[position] = chunk._replace(decompressor=partial(unpack_chunk, name))
         indexes: dict[int, Any] = self._reader.indexes
         for connection_id, entries in indexes.items():
             indexes[connection_id] = sorted(map(_Position._make, entries))
@@ -89,12 +96,9 @@ class Ros1Bag:
                 yield from self._reader.messages(connections)
 
     def _compression(self) -> tuple[Writer.CompressionFormat | None, Callable[[bytes], bytes]]:
-        in_use = {chunk.decompressor for chunk in self._reader.chunks.values()}
-        if decompressors["lz4"] in in_use:
+        if "lz4" in self._compressions:
             return Writer.CompressionFormat.LZ4, _compress_for_roslz4
-        return (
-            (Writer.CompressionFormat.BZ2, bz2.compress) if decompressors["bz2"] in in_use else (None, bytes)
-        )
+        return (Writer.CompressionFormat.BZ2, bz2.compress) if "bz2" in self._compressions else (None, bytes)
 
     def _writer(self, target: Path) -> Writer:
         writer = Writer(target)

@@ -8,6 +8,8 @@ MAX_OUTPUT_PIXELS = 8192 * 8192
 MAX_SIDE_PX = 16384
 MAX_MESSAGE_BYTES = 1 << 28
 """Of a compressed message in a bag, once unpacked: four times the largest frame."""
+MAX_CHUNK_BYTES = 1 << 30
+"""Of a compressed chunk of messages, once unpacked. Recorders write chunks of about a megabyte."""
 
 
 def check_frame_size(height: int, width: int, scale: int = 1) -> None:
