@@ -190,9 +190,9 @@ class Upscaler:
         self.stage_seconds[stage], self._stage_start = now - self._stage_start, now
 
     def _compile(self) -> None:
-        """Run a frame with noise, a hole, an edge and mixed pixels, so that no real frame waits for numba."""
+        """Run noise, a hole, a speckle, an edge and mixed pixels, so that no real frame waits for numba."""
         frame = np.random.default_rng(0).normal([1000] * 24 + [2000] + [3000] * 23, 40, (48, 48))
-        frame[8, 8] = 0
+        frame[8, 8], frame[8, 40] = 0, 500
         for dtype in ENCODINGS.values():
             out = np.empty(np.multiply(frame.shape, self.settings.scale), dtype)
             _ = self(frame.astype(dtype), out=out).mask

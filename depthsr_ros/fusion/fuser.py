@@ -10,6 +10,7 @@ import numpy as np
 from depthsr_ros.compute.planes import Planes
 from depthsr_ros.compute.workers import Workers
 from depthsr_ros.filters.preprocessing import Fused
+from depthsr_ros.fusion.blend import Bands
 from depthsr_ros.fusion.history import History
 from depthsr_ros.fusion.optics import Optics
 from depthsr_ros.fusion.steady import Evidence, Held, SteadyImage
@@ -103,6 +104,7 @@ class Fuser:
         planes = Planes(4, 4)
         w = planes.new()
         w.fill(np.nan)
+        Bands.fitting(planes.height, planes.shape[1]).shared_variance()
         self.reset()
         for dtype in np.uint16, np.float32:
             self(w, planes)
