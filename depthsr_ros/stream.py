@@ -150,8 +150,10 @@ class Stream:
 
         An unfit `rgb` array raises too. An unfit `Colour`, as paired from a topic or a folder, is left out.
         """
-        if not (isinstance(stamp_s, numbers.Real) and math.isfinite(stamp_s)):
+        if not isinstance(stamp_s, numbers.Real):
             raise FrameError(MALFORMED, f"stamp_s must be a number of seconds, not {reprlib.repr(stamp_s)}")
+        if not math.isfinite(stamp_s):  # A wild stamp costs the history, and never the frame.
+            stamp_s = math.nan
         depth = np.asarray(depth)
         try:
             dtype = depth_dtype(depth, self.settings.output.encoding)

@@ -375,10 +375,20 @@ def test_bad_intrinsics_are_refused_at_once(intrinsics):
         Stream(intrinsics=intrinsics)
 
 
-@pytest.mark.parametrize("stamp_s", [np.nan, None, np.zeros((48, 64, 3), np.uint8)])
+@pytest.mark.parametrize("stamp_s", ["1.5", None, np.zeros((48, 64, 3), np.uint8)])
 def test_a_stamp_is_a_number(stamp_s):
     with pytest.raises(ValueError, match="stamp_s"):
         stream_of()(WALL, stamp_s)
+
+
+@pytest.mark.parametrize("wild_s", [np.nan, np.inf, -np.inf, 1e300])
+def test_a_wild_stamp_costs_only_the_history(wild_s):
+    stream, rng = stream_of(cloud={"max_rate_hz": 5}), np.random.default_rng(0)
+    stamps = [0.0, 0.25, wild_s, 0.75, 1.0]
+    frames = [stream(rng.normal(2, 0.008, WALL.shape), stamp_s) for stamp_s in stamps]
+    assert [frame.fusion.fused_share > 0.5 for frame in frames] == [False, True, False, False, True]
+    for frame in frames:
+        np.testing.assert_allclose(frame.cloud()[..., 2], 2, atol=0.03)
 
 
 def test_asking_whether_a_cloud_is_due_uses_none_up_and_reset_forgets_the_last():

@@ -14,7 +14,8 @@ class RateLimit:
 
     def is_due(self, stamp_s: float) -> bool:
         """Whether `admits` would. Asking changes nothing."""
-        if not self._period_s or stamp_s < self._last_stamp_s:  # The first frame, or time has jumped back.
+        # The first frame, a jump back in time, or a stamp that is NaN.
+        if not (self._period_s and stamp_s >= self._last_stamp_s):
             return True
         if stamp_s == self._last_stamp_s:  # A driver that stamps nothing: only the clock can tell.
             return time.monotonic() - self._last_clock_s >= self._period_s
