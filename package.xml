@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>depthsr_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Hole filling, denoising and dictionary super-resolution for depth cameras in ROS 2</description>
   <maintainer email="maintainers@users.noreply.depthsrros.example">Depthsrros maintainers</maintainer>
   <license>Apache-2.0</license>
