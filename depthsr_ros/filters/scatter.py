@@ -121,10 +121,10 @@ def _near_and_far(inverse: np.ndarray, height: int, width: int, lag: int) -> np.
     counts, sizes, sums = np.zeros((2, BINS), np.int32), np.zeros(2, np.int64), np.zeros(2)
     for index in range(len(shares)):
         if shares[index] == shares[index]:
-            part = np.uint64(level_bits[index] < middle_bits)
-            counts[part, np.uint64(bin_of(share_bits[index]))] += 1
-            sizes[part] += 1
-            sums[part] += levels[index]
+            half = np.uint64(level_bits[index] < middle_bits)
+            counts[half, np.uint64(bin_of(share_bits[index]))] += 1
+            sizes[half] += 1
+            sums[half] += levels[index]
 
     count = sizes[0] + sizes[1]
     found, whole = np.zeros((2, 4)), min(sizes[0], sizes[1]) < _LEAST_SAMPLES

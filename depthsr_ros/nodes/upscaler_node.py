@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from rclpy.node import Node
 from threadpoolctl import ThreadpoolController
 
 from depthsr_ros.base.errors import UNCALIBRATED, FrameError
@@ -31,14 +30,14 @@ from depthsr_ros.nodes.runtime.diagnostics import Diagnostics
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.outputs import Outputs
 from depthsr_ros.nodes.runtime.parameters import declare_settings, follow_settings, qos_overrides
-from depthsr_ros.nodes.runtime.spinning import spinning
+from depthsr_ros.nodes.runtime.spinning import BackgroundNode, spinning
 from depthsr_ros.nodes.runtime.startup import run_node
 from depthsr_ros.settings import NodeSettings
 from depthsr_ros.stream import Frame, Stream
 
 
 class LiveUpscaler:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: BackgroundNode) -> None:
         self._topic = node.resolve_topic_name("image")
         self._info_topic = node.resolve_topic_name(info_name(node, self._topic))
         self._newest: Mailbox[Arrival] = Mailbox()
@@ -141,7 +140,7 @@ def _allocate_metres(shape: tuple[int, ...], _: Any) -> np.ndarray:
     return np.empty(shape, np.float32)
 
 
-def _serve(node: Node) -> None:
+def _serve(node: BackgroundNode) -> None:
     upscaler = LiveUpscaler(node)
     gc.freeze()  # A full collection of the compiler's objects would cost several frames.
     sys.setswitchinterval(0.001)  # So would waiting for the GIL while a parameter change loads kernels.

@@ -77,7 +77,7 @@ def _window(flags: np.ndarray, pixel: int, stride: int) -> int:
         first = pixel + (row - _SIDE // 2) * stride - _SIDE // 2
         byte = np.uint64(first >> 3)
         pair = np.int64(flags[byte]) | np.int64(flags[byte + np.uint64(1)]) << 8
-        window |= (pair >> (first & 7) & _ROW) << _SIDE * row
+        window |= int((pair >> (first & 7) & _ROW) << _SIDE * row)
     return window
 
 

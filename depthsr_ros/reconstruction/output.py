@@ -100,7 +100,7 @@ def _is_lost(depth: Lanes, out: np.ndarray) -> bool:
 def _place(pixel: int, stride: int, width: int, scale: int) -> int:
     """The flat index, in an output `width` pixels wide, of the first pixel of a block."""
     row, column = divmod(np.uint32(pixel), np.uint32(stride))
-    return ((row - BORDER) * width + column - BORDER) * scale
+    return int(((row - BORDER) * width + column - BORDER) * scale)
 
 
 @kernel

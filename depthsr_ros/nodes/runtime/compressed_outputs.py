@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from rclpy.node import Node
 
 from depthsr_ros.messages.compressed_depth import compressed_depth_draft
 from depthsr_ros.messages.drafts import COMPRESSED_IMAGE, Draft
@@ -19,6 +18,7 @@ from depthsr_ros.nodes.runtime.camera_input import is_remapped
 from depthsr_ros.nodes.runtime.mailbox import Mailbox
 from depthsr_ros.nodes.runtime.messages import ros_message
 from depthsr_ros.nodes.runtime.outputs import create_output
+from depthsr_ros.nodes.runtime.spinning import BackgroundNode
 from depthsr_ros.nodes.transport.couriers import Couriers
 
 _DEPTH, _PREVIEW = "~/image/compressedDepth", "~/preview/compressed"
@@ -39,13 +39,13 @@ class _Job(NamedTuple):
 class CompressedOutputs:
     """Use it as a context manager, which runs the thread."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: BackgroundNode) -> None:
         topics = {name: name for name in _DRAFTS}
         if not is_remapped(node, _DEPTH):  # image_transport looks below the image's topic, wherever that is.
             topics[_DEPTH] = node.resolve_topic_name("~/image") + "/compressedDepth"
         self._publishers = {name: create_output(node, COMPRESSED_IMAGE, topics[name]) for name in topics}
         self.topics = {node.resolve_topic_name(topic) for topic in topics.values()}
-        self._couriers = Couriers(node, list(self._publishers.values()))
+        self._couriers = Couriers(node, node.transport, list(self._publishers.values()))
         self._logger = node.get_logger()
         self._newest: Mailbox[_Job | None] = Mailbox()
         self._thread = threading.Thread(target=self._serve, name="compress", daemon=True)

@@ -63,7 +63,6 @@ class Diagnostics:
         self._statistics.received()
         if self._frame_id is None:
             self._first_arrival_s = self._last_arrival_s
-            # The launch file reads this line, to give rviz its fixed frame.
             self._node.get_logger().info(f"Receiving depth in the frame '{frame_id}'.")
         self._frame_id = frame_id
 

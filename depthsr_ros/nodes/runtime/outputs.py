@@ -13,6 +13,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from depthsr_ros.messages.outputs import OUTPUTS
 from depthsr_ros.nodes.runtime.messages import allocate_in, message_type, ros_message
+from depthsr_ros.nodes.runtime.spinning import BackgroundNode
 from depthsr_ros.nodes.transport.delivery import Delivery
 from depthsr_ros.stream import Frame
 
@@ -32,11 +33,11 @@ def create_output(node: Node, kind: str, topic: str) -> Publisher:
 
 
 class Outputs:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: BackgroundNode) -> None:
         self._publishers = {name: create_output(node, OUTPUTS[name].kind, f"~/{name}") for name in OUTPUTS}
         self._messages = {name: message_type(output.kind)() for name, output in OUTPUTS.items()}
         self.topics = {node.resolve_topic_name(f"~/{name}") for name in OUTPUTS}
-        self.delivery = Delivery(node)
+        self.delivery = Delivery(node, node.transport)
         self.allocate_depth = partial(allocate_in, self._messages["image"])
         """For the stream, which then computes straight into the message."""
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import rclpy
 from rclpy.exceptions import NameValidationException
-from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from depthsr_ros.base.interrupts import ignore_stops
@@ -22,7 +21,7 @@ from depthsr_ros.nodes.transport.choice import Transport, choose_transport
 
 def run_node(
     name: str,
-    body: Callable[[Node], int | None],
+    body: Callable[[BackgroundNode], int | None],
     interrupted_status: int = 0,
     choose: Callable[[], Transport] = choose_transport,
 ) -> int:

@@ -22,6 +22,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.serialization import serialize_message
 
+from depthsr_ros.nodes.transport.choice import Transport
 from depthsr_ros.nodes.transport.subscribers import subscribers_of
 
 _STOP_TIMEOUT_S = 2.0
@@ -34,8 +35,9 @@ class Couriers:
     node's own publisher would reach both.
     """
 
-    def __init__(self, node: Node, publishers: Sequence[Publisher]) -> None:
+    def __init__(self, node: Node, transport: Transport, publishers: Sequence[Publisher]) -> None:
         self._node, self._publishers = node, list(publishers)
+        self._allowed = bool(transport.profile)
         self._couriers: dict[bool, _Courier] = {}
 
     def publish(self, publisher: Publisher, message: Any) -> None:
@@ -52,7 +54,7 @@ class Couriers:
             courier.close()
 
     def _needed_by(self, publisher: Publisher) -> list[_Courier]:
-        if not self._node.transport.profile:
+        if not self._allowed:
             return []
         sides = {subscriber.local for subscriber in subscribers_of(self._node, publisher)}
         if False not in sides:
@@ -81,7 +83,7 @@ class _Courier:
         command = [sys.executable, "-m", "depthsr_ros.nodes.courier_node", side, json.dumps(topics)]
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            self._process = subprocess.Popen(command, stdin=theirs)
+            self._process = subprocess.Popen(command, stdin=theirs.fileno())
             self._connection = Connection(ours.detach())
         self._waiting: dict[int, bytes] = {}
         self._closing, self._changed = False, threading.Condition()

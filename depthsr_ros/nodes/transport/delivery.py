@@ -8,6 +8,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
+from depthsr_ros.nodes.transport.choice import Transport
 from depthsr_ros.nodes.transport.segments import MIB
 from depthsr_ros.nodes.transport.sockets import default_send_buffer_bytes
 from depthsr_ros.nodes.transport.subscribers import subscribers_of
@@ -18,8 +19,8 @@ _SLOW_SHARE = 0.5
 class Delivery:
     """One thread publishes through this, and another asks for reports."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, transport: Transport) -> None:
+        self._node, self._transport = node, transport
         self._send_buffer_bytes = default_send_buffer_bytes()
         self._latest_bytes: dict[Publisher, int] = {}
         self._publishing_s = 0.0
@@ -40,14 +41,18 @@ class Delivery:
         if share > _SLOW_SHARE:
             problems.append(
                 "publishing takes most of the node's time: the messages are too large, or a subscriber is "
-                f"holding it up (transport: {self._node.transport.description})"
+                f"holding it up (transport: {self._transport.description})"
             )
         return share, next(filter(None, problems), "")
 
     def _misfit(self, publisher: Publisher, size: int) -> str:
-        transport, subscribers = self._node.transport, subscribers_of(self._node, publisher)
+        transport, subscribers = self._transport, subscribers_of(self._node, publisher)
         misfit = f"messages on {publisher.topic_name} do not fit"
-        if size > (transport.segment_bytes or size) and any(one.local for one in subscribers):
+        if (
+            transport.segment_bytes
+            and size > transport.segment_bytes
+            and any(one.local for one in subscribers)
+        ):
             return (
                 f"{misfit} the {transport.segment_bytes / MIB:g} MiB of shared memory, and may be lost: "
                 "shrink them, or enlarge /dev/shm"
