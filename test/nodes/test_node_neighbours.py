@@ -76,11 +76,23 @@ def test_a_viewer_of_everything_on_a_slow_link_costs_the_robot_nothing_and_gets_
         stamps = [line.split()[2] for line in listener.output.splitlines() if f"heard {COMPRESSED}" in line]
         assert len(set(stamps)) == len(stamps)
 
-    tasks = Path(f"/proc/{node.process.pid}/task").iterdir()
-    couriers = [pid for task in tasks for pid in (task / "children").read_text().split()]
+    couriers = children_of(node)
     assert len(couriers) == 2
     node.process.kill()
     eventually(lambda _: not any(map(is_running, couriers)))
+
+
+def test_a_secured_node_hands_nothing_to_a_courier(make_hosts):
+    hosts = make_hosts()
+    node, _ = start_robot(hosts, 48, 32, 20.0, ROS_SECURITY_ENABLE="true", ROS_SECURITY_STRATEGY="Permissive")
+    hosts.listener(hosts.laptop, [COMPRESSED]).wait_for("heard", node)
+    let_pass(0.5)
+    assert children_of(node) == []
+
+
+def children_of(node):
+    tasks = Path(f"/proc/{node.process.pid}/task").iterdir()
+    return [pid for task in tasks for pid in (task / "children").read_text().split()]
 
 
 def is_running(pid):

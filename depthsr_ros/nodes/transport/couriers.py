@@ -37,7 +37,8 @@ class Couriers:
 
     def __init__(self, node: Node, transport: Transport, publishers: Sequence[Publisher]) -> None:
         self._node, self._publishers = node, list(publishers)
-        self._allowed = bool(transport.profile)
+        # A courier has no keys of the node's enclave, and permissive security would let it publish without.
+        self._allowed = bool(transport.profile) and os.environ.get("ROS_SECURITY_ENABLE") != "true"
         self._couriers: dict[bool, _Courier] = {}
 
     def publish(self, publisher: Publisher, message: Any) -> None:
