@@ -18,6 +18,11 @@ ip link set lo up
 echo ready
 exec cat
 """
+# The kernel marks a link as running up to a second late, and a Fast DDS that starts before never uses it.
+_WAIT_FOR_LINK = """
+for _ in $(seq 200); do ip link show wire | grep -q 'state UP' && exit; sleep 0.05; done
+echo 'the link did not come up' >&2; exit 1
+"""
 _SBIN = "PATH=$PATH:/usr/sbin:/sbin\n"
 
 
@@ -55,6 +60,8 @@ def two_hosts(shared_mib: int = 1024) -> Iterator[tuple[Host, Host]]:
         robot.shell(f"ip link add wire type veth peer name wire netns {laptop.pid}")
         for host in robot, laptop:
             host.shell(f"ip address add {host.address}/24 dev wire; ip link set wire up")
+        for host in robot, laptop:
+            host.shell(_WAIT_FOR_LINK)
         yield robot, laptop
 
 
