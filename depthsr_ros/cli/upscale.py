@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", metavar="IN", type=Path, help="A rosbag2, a ROS 1 .bag, an image or a folder of images.")
     add("target", metavar="OUT", type=Path, help="Where to write the result, which is of the same kind.")
     add("--points", action="store_true", help="Add clouds: a topic in a bag, otherwise PLY files.")
-    add("--mask", action="store_true", help="Add masks: 255 measured, 128 filled in, 0 no depth.")
+    add("--mask", action="store_true", help="Add masks: 255 measured, 128 guessed, 0 no depth.")
     add("--compressed", action="store_true", help="Write a bag's new depth as compressedDepth.")
     add("--overwrite", action="store_true", help="Replace OUT, once the new one is complete.")
     add("--topic", default="", help="The bag's depth topic, if it has several.")
