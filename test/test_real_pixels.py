@@ -57,6 +57,26 @@ def test_an_empty_floor_stays_a_floor(scale, size, pitch, roll, wall_m):
     assert np.abs(near @ down - 0.1).max() < 0.015
 
 
+@pytest.mark.parametrize(
+    ("size", "height_m", "roll", "wall_m"),
+    [((8, 8), 0.2, 0, 4), ((8, 8), 0.1, 0.3, 2), ((32, 24), 0.3, 0.1, 2)],
+    ids=["three rows", "a corner", "the foot of a wall"],
+)
+def test_a_noisy_floor_stays_a_floor_on_few_zones(scale, size, height_m, roll, wall_m):
+    def descent(scale):
+        width, height = np.multiply(size, scale)
+        rows, columns = np.indices((height, width))
+        return ((columns - (width - 1) / 2) * np.sin(roll) + (rows - (height - 1) / 2) * np.cos(roll)) / width
+
+    pitch, rng = -0.1 if roll == 0 else 0, np.random.default_rng(0)
+    metres = np.minimum(height_m / np.maximum(descent(1) + pitch, 1e-9), wall_m)
+    for _ in range(10):
+        depth = upscaler(scale)(rng.normal(metres, 0.004 * metres)).depth
+        near = depth < min(2.5, 0.9 * wall_m)
+        assert near.mean() > 0.2
+        assert np.abs(depth * (descent(scale) + pitch) - height_m)[near].max() < 0.015
+
+
 @pytest.mark.parametrize("side", [8, 16, 32])
 def test_one_zone_is_a_whole_obstacle(scale, side):
     frame = np.full((side, side), 2000)

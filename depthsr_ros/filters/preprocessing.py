@@ -19,8 +19,9 @@ from depthsr_ros.filters.holes import fill_holes
 from depthsr_ros.filters.mixing import measure_mixing
 from depthsr_ros.filters.noise import Noise, estimate_noise
 from depthsr_ros.filters.shock import shock_filter
-from depthsr_ros.filters.speckle import keep_measured
+from depthsr_ros.filters.speckle import is_coarse, keep_measured
 from depthsr_ros.filters.surfaces import Surfaces, find_surfaces
+from depthsr_ros.filters.zones import extend_planes
 from depthsr_ros.settings import Settings
 
 
@@ -120,6 +121,8 @@ class Preprocessor:
         fill_holes(inverse, small, measured, shares_noise, workers)
         finished("holes")
         surfaces = find_surfaces(inverse, measured.mask, noise, mixing, planes, workers)
+        if is_coarse(planes):
+            extend_planes(surfaces)
         finished("surfaces")
         shocked = shock_filter(surfaces.depth, surfaces.edge_flags, self._shock_steps, planes, workers)
         finished("Shock filter")

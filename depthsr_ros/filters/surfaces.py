@@ -116,7 +116,8 @@ def _slope_at_edge(inverse: np.ndarray, pixel: int, step: int, centre: Lanes, co
         change, most = abs(near - second), PLANAR_CHANGE * abs(second)
         planar = (change < most) & (abs(second - third) < most)
         close = 3 * change < most
-        planar |= close if coarse else close & (third != third)
+        # A coarse sensor may see a floor in just three rows, and nothing has smoothed their noise.
+        planar |= close | (1.5 * change < most) & (third != third) if coarse else close & (third != third)
         slope = where(planar, minmod(near, second), slope)
     return slope
 
