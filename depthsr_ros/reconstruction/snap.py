@@ -37,7 +37,7 @@ SEARCHES = ((3, 0.02), (7, 0.06))
 this cost. The wider search finds the wall behind foliage, of which every near glimpse is mixed."""
 PURE_SHARE = 0.008
 """A surface this close to the nearest or the farthest pixel around may be that pixel's own."""
-LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.1, 2.0, 0.005
+LEAN, MOST_LEAN_SIGMAS, MOST_LEAN_SHARE = 0.05, 2.0, 0.003
 """A pixel keeps this part of its estimate's distance from the surface, but no more than the noise hides."""
 
 
