@@ -11,6 +11,7 @@ from rclpy.publisher import Publisher
 from rclpy.qos import QoSPolicyKind, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
+from depthsr_ros.base.errors import FrameError
 from depthsr_ros.messages.outputs import OUTPUTS
 from depthsr_ros.nodes.runtime.messages import allocate_in, message_type, ros_message
 from depthsr_ros.nodes.runtime.spinning import BackgroundNode
@@ -46,7 +47,17 @@ class Outputs:
 
     def publish(self, names: set[str], frame: Frame, header: Any) -> None:
         """Publish those outputs of `frame`. A cloud over the limit raises FrameError, after the others."""
-        for name, message in self._messages.items():
-            if name in names and (draft := OUTPUTS[name].draft(frame, partial(allocate_in, message))):
+        in_order = [name for name in self._messages if name in names]
+        in_order.sort(key=lambda name: self.delivery.can_wait(self._publishers[name]))
+        failure = None
+        for name in in_order:
+            message = self._messages[name]
+            try:
+                draft = OUTPUTS[name].draft(frame, partial(allocate_in, message))
+            except FrameError as error:
+                draft, failure = None, error
+            if draft:
                 message.header = header
                 self.delivery.publish(self._publishers[name], ros_message(draft, message))
+        if failure:
+            raise failure

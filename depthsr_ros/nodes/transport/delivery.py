@@ -1,4 +1,4 @@
-"""Why subscribers may miss messages that the node did publish."""
+"""Which outputs can wait, and why subscribers may miss messages that the node did publish."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from rclpy.publisher import Publisher
 from depthsr_ros.nodes.transport.choice import Transport
 from depthsr_ros.nodes.transport.segments import MIB
 from depthsr_ros.nodes.transport.sockets import default_send_buffer_bytes
-from depthsr_ros.nodes.transport.subscribers import subscribers_of
+from depthsr_ros.nodes.transport.subscribers import Subscriber, subscribers_of
 
 _SLOW_SHARE = 0.5
 
@@ -23,8 +23,14 @@ class Delivery:
         self._node, self._transport = node, transport
         self._send_buffer_bytes = default_send_buffer_bytes()
         self._latest_bytes: dict[Publisher, int] = {}
+        self._subscribers: dict[Publisher, list[Subscriber]] = {}
         self._publishing_s = 0.0
         self._last_report = time.monotonic(), 0.0
+
+    def can_wait(self, publisher: Publisher) -> bool:
+        """Whether only other hosts subscribed to it at the last report."""
+        subscribers = self._subscribers.get(publisher)
+        return bool(subscribers and not any(one.local for one in subscribers))
 
     def publish(self, publisher: Publisher, message: Any) -> None:
         started_s = time.monotonic()
@@ -37,7 +43,9 @@ class Delivery:
         then_s, publishing_s = self._last_report
         self._last_report = now = time.monotonic(), self._publishing_s
         share = min((now[1] - publishing_s) / (now[0] - then_s), 1.0)
-        problems = [self._misfit(publisher, size) for publisher, size in list(self._latest_bytes.items())]
+        sizes = self._latest_bytes.copy()
+        self._subscribers = {publisher: subscribers_of(self._node, publisher) for publisher in sizes}
+        problems = [self._misfit(publisher, size) for publisher, size in sizes.items()]
         if share > _SLOW_SHARE:
             problems.append(
                 "publishing takes most of the node's time: the messages are too large, or a subscriber is "
@@ -46,7 +54,7 @@ class Delivery:
         return share, next(filter(None, problems), "")
 
     def _misfit(self, publisher: Publisher, size: int) -> str:
-        transport, subscribers = self._transport, subscribers_of(self._node, publisher)
+        transport, subscribers = self._transport, self._subscribers[publisher]
         misfit = f"messages on {publisher.topic_name} do not fit"
         if (
             transport.segment_bytes

@@ -48,6 +48,12 @@ _IGNORE = """
       <builtin>
         <discovery_config><ignoreParticipantFlags>{flags}</ignoreParticipantFlags></discovery_config>
       </builtin>"""
+# A larger datagram is lost with any of its IP fragments, and the remains of lost ones fill the receiver's
+# memory for reassembly, until none gets through.
+_SMALL_DATAGRAMS = """
+      <propertiesPolicy>
+        <properties><property><name>fastdds.max_message_size</name><value>1400</value></property></properties>
+      </propertiesPolicy>"""
 # While any subscriber lags, a heartbeat would follow every fragment to every subscriber. Heartbeats are
 # what makes one ask for the fragments that it missed, so they come every 10 ms instead, until all have all.
 _WRITERS = """
@@ -79,7 +85,8 @@ def node_profile_xml(segment_bytes: int, this_host_only: bool = False) -> str:
 def other_hosts_xml() -> str:
     """A profile with Fast DDS's own transports, which wait for the link, that ignores this host."""
     ignore = _IGNORE.format(flags="FILTER_DIFFERENT_PROCESS|FILTER_SAME_PROCESS")
-    return _PROFILES.format(transports="", participant=ignore + _announce_from_thread(), writers=_writers())
+    participant = ignore + _SMALL_DATAGRAMS + _announce_from_thread()
+    return _PROFILES.format(transports="", participant=participant, writers=_writers())
 
 
 def _transports(segment_bytes: int, environment: Mapping[str, str]) -> str:
