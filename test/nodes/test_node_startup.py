@@ -39,3 +39,15 @@ def test_signals_and_failed_callbacks_end_the_main_thread(rig, action, status, w
     process = rig.run([sys.executable, "-c", PROGRAM.format(action=action)])
     assert process.process.wait(START_TIMEOUT_S) == status
     assert words in process.last_line
+
+
+def test_too_little_address_space_for_the_middleware_is_one_line(rig):
+    limit = """
+import resource, sys
+from depthsr_ros.nodes.runtime.startup import run_node
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (200 << 20),) * 2)
+sys.exit(run_node("sample", print))
+"""
+    process = rig.run([sys.executable, "-c", limit])
+    assert (process.process.wait(START_TIMEOUT_S), process.output) == (1, "sample: out of memory\n")

@@ -64,9 +64,9 @@ def spinning(node: Node) -> Iterator[None]:
     executors = _PartExecutor(node, services=False), _PartExecutor(node, services=True)
     executors[0].add_node(node)  # The node wakes this one when it gains a subscription or a timer.
     threads = [threading.Thread(target=spin, args=(executor,), daemon=True) for executor in executors]
-    for thread in threads:
-        thread.start()
     try:
+        for thread in threads:  # In here, since one that outlived a Ctrl-C would abort the process.
+            thread.start()
         yield
     except KeyboardInterrupt:
         if failures:
@@ -76,5 +76,5 @@ def spinning(node: Node) -> Iterator[None]:
         stopping.set()
         for executor in executors:
             executor.shutdown()
-        for thread in threads:
+        for thread in filter(threading.Thread.is_alive, threads):
             thread.join()

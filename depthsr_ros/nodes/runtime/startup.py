@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from depthsr_ros.base.interrupts import ignore_stops
 from depthsr_ros.base.program import run_program
 from depthsr_ros.nodes.runtime.spinning import BackgroundNode
-from depthsr_ros.nodes.transport.allocator import keep_freed_memory
+from depthsr_ros.nodes.transport.allocator import keep_freed_memory, require_address_space
 from depthsr_ros.nodes.transport.choice import Transport, choose_transport
 
 
@@ -31,6 +31,7 @@ def run_node(
     """
 
     def run() -> int | None:
+        require_address_space()
         keep_freed_memory()
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(rclpy.try_shutdown)

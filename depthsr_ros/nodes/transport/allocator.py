@@ -1,9 +1,15 @@
-"""Spares large messages the cost of fresh pages."""
+"""The memory that the middleware allocates."""
 
 import ctypes
+import mmap
 import platform
 
 from depthsr_ros.nodes.transport.segments import MIB
+
+
+def require_address_space() -> None:
+    """Raises OSError under a `ulimit -v` too low for the middleware's threads, where it would just crash."""
+    mmap.mmap(-1, 768 * MIB, flags=mmap.MAP_PRIVATE, prot=0).close()
 
 
 def keep_freed_memory() -> None:
