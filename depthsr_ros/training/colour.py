@@ -88,7 +88,9 @@ def collect(scenes: int, rng: np.random.Generator) -> dict[str, tuple[np.ndarray
             picture = cv2.resize(rgb, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
             if rng.random() < 0.1:
                 picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-            for kind, *example in view.examples(truth, seen, picture, sensor, rng):
+            # Fills must also learn how far a picture can be trusted where the outlines are exact.
+            outlines = truth if scale == 1 and sampling != "jagged" else seen
+            for kind, *example in view.examples(truth, outlines, picture, sensor, rng):
                 found[kind].append(example)
     return {
         kind: (np.vstack([x for x, _ in pairs]), np.hstack([y for _, y in pairs]))
@@ -103,7 +105,7 @@ def _with_holes(sensor: Sensor, rng: np.random.Generator) -> Sensor:
         dropout_share=rng.uniform(0.01, 0.1),
         correlation_px=rng.uniform(1, 4),
         correlated_share=0.0,
-        shadow_px_m=rng.choice([0, 5, 10, 20, 40]),
+        shadow_px_m=rng.choice([0, 0, 5, 10, 20, 40]),
         blanked_px=rng.choice([0, 0, 0, 1]),
     )
 

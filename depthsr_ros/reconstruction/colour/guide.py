@@ -17,7 +17,7 @@ from depthsr_ros.reconstruction.snap import snap_blocks
 LEAST_JUMPS = 50
 LEAST_AGREEMENT, CHANCE_AGREEMENT = 0.15, 1.5
 """Agreement must exceed the first, plus the second over the root of the jumps: few can agree by chance."""
-REFILL_ODDS = 1.5
+REFILL_ODDS = 0.25
 """A fill is overruled only at log-odds above this: the vote knows of shadows, and the network does not."""
 SURE_LEAN = 0.8
 """Colour is not asked about an estimate that is this part of the way from the middle to its side."""
