@@ -17,5 +17,5 @@ PLAIN = (
 
 REALISTIC = (STEREO, STRUCTURED_LIGHT, TOF_BLANKING, TOF_BLURRED)
 
-BLEND = (*PLAIN, *REALISTIC, *PLAIN[3:9], *PLAIN[1:9:3])
-"""Sharp, quiet cameras come twice, and mixed ones most, or the realistic ones would cost them accuracy."""
+BLEND = (*PLAIN, *REALISTIC, *PLAIN * 2, *(*PLAIN[3:9], *PLAIN[1:9:3]) * 4)
+"""Sharp, quiet cameras come most often, or the realistic ones would cost them accuracy."""
