@@ -68,16 +68,17 @@ class Denoiser:
             self._levels.append(planes)
         self._uniform = uniform_regions(self._levels[0])
 
-    def __call__(self, inverse: np.ndarray, noise: Noise, known: Sequence[Shared] = ()) -> Denoised:
+    def __call__(self, inverse: np.ndarray, noise: Noise, known: Sequence[Shared] = (), shares_noise: bool | None = None) -> Denoised:
         """The plane `inverse` is left as it is, and is the result if there is nothing to do.
 
-        The shared noise of each coarse copy is measured from that copy, unless it is `known`.
+        The shared noise of each coarse copy is measured from that copy, unless it is `known`. So is
+        `shares_noise`, unless it is given.
         """
         if not self._strength * noise.share:
-            return Denoised(inverse, False)
+            return Denoised(inverse, bool(shares_noise))
         planes, run = self._levels[0], self._workers.run_passes
         is_loud = noise.share * np.mean(np.square(np.square(noise.regions))) ** 0.25 > LOUD_SHARE
-        tables = self._figures.full if is_loud else self._figures.quick
+        tables = self._figures.full if is_loud and not shares_noise else self._figures.quick
         law = self._blend(noise.law, 1, Shared().law)
         spares = planes.new(), planes.new()
         passes, fine = smoothing_passes(inverse, spares, law, noise.regions, tables.before)
@@ -86,7 +87,8 @@ class Denoiser:
         correction, (shared, shared_share, _) = self._correction(fine, 1, noise, known, 1.0)
         law = self._blend(noise.law, 1, shared)
         spares = spares[::-1] if fine is spares[0] else spares
-        shares_noise, after = shared_share > noise.share / 2, tables.after
+        shares_noise = shared_share > noise.share / 2 if shares_noise is None else shares_noise
+        after = tables.after
         if not (is_loud or shares_noise):  # Little noise, but white: the passes that were put off do pay.
             after = np.vstack([self._figures.full.before[1:], self._figures.full.after])
         passes, fine = smoothing_passes(fine, spares, law, noise.regions, after)

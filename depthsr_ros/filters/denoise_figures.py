@@ -18,7 +18,7 @@ class Figures(NamedTuple):
     full: Tables
     """For the coarse copies, and for a frame with much noise from pixel to pixel."""
     quick: Tables
-    """For a frame with little but shared noise, as most real cameras have."""
+    """For a frame whose noise is mostly shared, as that of most real cameras is."""
     residues: np.ndarray
     """The share of white noise that each coarse copy is smoothed for."""
 

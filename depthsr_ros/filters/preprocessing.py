@@ -107,8 +107,7 @@ class Preprocessor:
         if fuse:
             inverse, confirmed, left = fuse(decoded.inverse, planes)
             finished("fusion")
-            inverse, shares_noise = self._denoise(inverse, left.of(noise), left.shared)
-            shares_noise = shares_noise if left.shares_noise is None else left.shares_noise
+            inverse, shares_noise = self._denoise(inverse, left.of(noise), left.shared, left.shares_noise)
         else:
             inverse, shares_noise = self._denoise(decoded.inverse, noise)
             confirmed = _NO_PIXELS

@@ -25,9 +25,9 @@ LEAST_LEFT, MOST_LEFT = 0.05, 0.95
 """If more of the roughness is left than the latter, the frames are all but the same and tell nothing."""
 LEAST_LOOKS = 4
 """The correlation takes this many frames to find."""
-SHARED_GAINS, HALF_CORRELATIONS = (2.0, 1.5, 1.0), (0.05, 0.2, 0.5)
+SHARED_GAINS, HALF_CORRELATIONS = (1.7, 1.5, 1.0), (0.05, 0.2, 0.5)
 """Each coarse copy is smoothed for this multiple of the noise, and half as much at this correlation."""
-FINE_GAIN = 1.5
+FINE_GAIN = 4.0
 """Where noise is shared, near pixels show only part of it. The finest passes get this multiple more."""
 SHARING_CORRELATIONS = (0.04, 0.02)
 """A camera counts as sharing its noise once the correlation is over the first, until under the second."""
