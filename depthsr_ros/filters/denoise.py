@@ -78,7 +78,8 @@ class Denoiser:
             return Denoised(inverse, bool(shares_noise))
         planes, run = self._levels[0], self._workers.run_passes
         is_loud = noise.share * np.mean(np.square(np.square(noise.regions))) ** 0.25 > LOUD_SHARE
-        tables = self._figures.full if is_loud and not shares_noise else self._figures.quick
+        is_quick = shares_noise or (noise.share > CLEAN_SHARE and not is_loud)
+        tables = self._figures.quick if is_quick else self._figures.full
         law = self._blend(noise.law, 1, Shared().law)
         spares = planes.new(), planes.new()
         passes, fine = smoothing_passes(inverse, spares, law, noise.regions, tables.before)
@@ -89,7 +90,7 @@ class Denoiser:
         spares = spares[::-1] if fine is spares[0] else spares
         shares_noise = shared_share > noise.share / 2 if shares_noise is None else shares_noise
         after = tables.after
-        if not (is_loud or shares_noise):  # Little noise, but white: the passes that were put off do pay.
+        if is_quick and not shares_noise:  # Little noise, but white: the passes that were put off do pay.
             after = np.vstack([self._figures.full.before[1:], self._figures.full.after])
         passes, fine = smoothing_passes(fine, spares, law, noise.regions, after)
         if noise.share > _BIASING_SHARE:
