@@ -51,7 +51,9 @@ _SERVED_PROTOCOLS = {
 }
 """By option, or group of them. Any other protocol refuses it."""
 
-_say = partial(print, file=sys.stderr)
+
+def _say(sentence: str) -> None:
+    print(sentence, file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -68,7 +68,13 @@ class Denoiser:
             self._levels.append(planes)
         self._uniform = uniform_regions(self._levels[0])
 
-    def __call__(self, inverse: np.ndarray, noise: Noise, known: Sequence[Shared] = (), shares_noise: bool | None = None) -> Denoised:
+    def __call__(
+        self,
+        inverse: np.ndarray,
+        noise: Noise,
+        known: Sequence[Shared] = (),
+        shares_noise: bool | None = None,
+    ) -> Denoised:
         """The plane `inverse` is left as it is, and is the result if there is nothing to do.
 
         The shared noise of each coarse copy is measured from that copy, unless it is `known`. So is
