@@ -77,6 +77,22 @@ def test_a_noisy_floor_stays_a_floor_on_few_zones(scale, size, height_m, roll, w
         assert np.abs(depth * (descent(scale) + pitch) - height_m)[near].max() < 0.015
 
 
+@pytest.mark.parametrize("side", [8, 16, 48])
+def test_a_floor_that_ends_in_open_space_stays_a_floor(scale, side):
+    rng = np.random.default_rng(side)
+    for _ in range(20):
+        focal, pitch, roll = side * rng.uniform(0.7, 1.2), rng.uniform(-0.1, 0.2), rng.uniform(-0.1, 0.1)
+
+        def descent(scale, focal=focal, pitch=pitch, roll=roll):
+            rows, columns = (np.indices((side * scale,) * 2) + 0.5) / scale - side / 2
+            return (columns * np.sin(roll) + rows * np.cos(roll)) * np.cos(pitch) / focal + np.sin(pitch)
+
+        metres = np.where(descent(1) > 0.01, 0.1 / descent(1), np.nan) * rng.normal(1, 0.004, (side, side))
+        result = upscaler(scale)(metres)
+        np.testing.assert_array_equal(result.mask > 0, np.isfinite(result.depth))
+        assert np.abs(result.depth * descent(scale) - 0.1)[result.depth < 2.5].max() < 0.015
+
+
 @pytest.mark.parametrize("side", [8, 16, 32])
 def test_one_zone_is_a_whole_obstacle(scale, side):
     frame = np.full((side, side), 2000)

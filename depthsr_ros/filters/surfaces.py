@@ -34,6 +34,8 @@ MOST_BENT_SLOPE = 0.03
 """As a share of inverse depth a pixel. Only a plane is carried on more steeply than this."""
 UNRESOLVED_SHARE = 0.6
 """Of a crest's prominence. Where its two neighbours lie this far behind it together, it is all blur."""
+PLANE_SLACK = 0.15
+"""On a steep plane, a step is no step if this part of the slope makes up for it."""
 SUPPORT, GAP_SUPPORT = 2, 3
 """Where a camera mixes edges, a pixel beside a jump needs this many neighbours on its own surface, or in a
 narrow gap this many: a thin pole has two, while a sliver of background is seldom seen unmixed."""
@@ -237,7 +239,10 @@ def _classify(
                     gy = where(edge, _slope_at_edge(inverse, pixel, stride, centre, coarse), gy)
                     smeared_x, bent_x = _is_smeared(inverse, pixel, 1, centre, sigma, gx)
                     smeared_y, bent_y = _is_smeared(inverse, pixel, stride, centre, sigma, gy)
-                    mixed = edge & _is_mixed(inverse, pixel, centre, sigma, mixing >= MIXING)
+                    steepness = maximum(maximum(abs(gx), abs(gy)) - MOST_BENT_SLOPE * centre, 0)
+                    mixed = edge & _is_mixed(
+                        inverse, pixel, centre, sigma + PLANE_SLACK * steepness, mixing >= MIXING
+                    )
                     guess = smeared_x | smeared_y
                     if mixing == ZONED:
                         mixed = guess = centre < 0

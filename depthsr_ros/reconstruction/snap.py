@@ -83,7 +83,8 @@ def _snap(blocks: np.ndarray, pixels: np.ndarray, offsets: np.ndarray, law: Law,
         for lane in range(0, size, LANES):
             estimate = load(blocks, index * size + lane)
             x, y = load(offsets, lane), load(offsets, size + lane)
-            best, least_cost = centre, repeat(np.inf)
+            # With no candidate, a mixed pixel stays. Any other lies beyond its own plane's horizon there.
+            best, least_cost = centre if marks[pixel] == MIXED else repeat(np.nan), repeat(np.inf)
             for dy in range(-1, 2):
                 for dx in range(-1, 2):
                     other = pixel + np.uint64(dy * stride + dx)

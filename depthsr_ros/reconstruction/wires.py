@@ -11,6 +11,8 @@ from depthsr_ros.reconstruction.output import Blocks
 
 BEHIND_SHARE = 0.03
 """A neighbour this much farther away is background."""
+STEEP_SHARE = 0.08
+"""On a plane this steep, such as a floor beside a hole, the farther neighbours are the plane itself."""
 RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)])
 
 
@@ -31,27 +33,29 @@ class WireKeeper:
     def keep(self, blocks: Blocks, surfaces: Surfaces) -> None:
         """Bring the parts of `blocks` that lie on a wire forward to it."""
         ring = RING @ (surfaces.depth.shape[1], 1)
-        _keep(blocks.values, blocks.pixels, surfaces.depth, surfaces.mask, ring, self._joins, self._lines)
+        _keep(blocks.values, blocks.pixels, surfaces, ring, self._joins, self._lines)
 
 
 @kernel
 def _keep(
     blocks: np.ndarray,
     pixels: np.ndarray,
-    depth: np.ndarray,
-    mask: np.ndarray,
+    surfaces: Surfaces,
     ring: np.ndarray,
     joins: np.ndarray,
     lines: np.ndarray,
 ) -> None:
     """Where a pixel's pattern of background `joins`, bring the lanes on its `lines` forward to it."""
-    depths, marks = depth.ravel(), mask.ravel()
+    depths, marks = surfaces.depth.ravel(), surfaces.mask.ravel()
+    slopes_x, slopes_y = surfaces.slope_x.ravel(), surfaces.slope_y.ravel()
     for index in range(len(pixels)):
-        level, pattern = depths[np.uint64(pixels[index])], 0
+        pixel = np.uint64(pixels[index])
+        level, pattern = depths[pixel], 0
         limit = level * np.float32(1 + BEHIND_SHARE)
         for place in range(8):
             pattern |= (depths[np.uint64(pixels[index] + ring[place])] > limit) << place
-        if joins[pattern] and marks[np.uint64(pixels[index])] != MIXED:
+        is_steep = (abs(slopes_x[pixel]) + abs(slopes_y[pixel])) * level > STEEP_SHARE
+        if joins[pattern] and marks[pixel] != MIXED and not is_steep:
             for lane in range(blocks.shape[1]):
                 if lines[pattern, lane] and blocks[index, lane] > limit:
                     blocks[index, lane] = level

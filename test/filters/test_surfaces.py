@@ -31,8 +31,9 @@ def slope_at_edge(d, w):
     return np.clip(np.median([0, d[R - 1], d[R]]), -s.MOST_BENT_SLOPE * w, s.MOST_BENT_SLOPE * w)
 
 
-def is_mixed(lines, w, mixing):
-    apart, jump = s.STEP_SHARE * w + SIGMA, s.JUMP_SHARE * w + SIGMA
+def is_mixed(lines, w, mixing, slopes):
+    slack = SIGMA + s.PLANE_SLACK * max(max(map(abs, slopes)) - s.MOST_BENT_SLOPE * w, 0)
+    apart, jump = s.STEP_SHARE * w + slack, s.JUMP_SHARE * w + slack
     mixed, support, lines = False, 0, [d[R - 2 : R + 2] for d in lines]
     for (far_behind, behind, ahead, far_ahead), length in zip(lines, (1, 1, 1.5, 1.5), strict=True):
         steady = [
@@ -75,7 +76,7 @@ def classified(window, mixing):
         smeared |= ends and (inside or abs(slope) > 1.0001 * s.MOST_BENT_SLOPE * w)
         bent |= ends and inside and change >= PLANAR_CHANGE * gentler
     steep = mixing == BLURRING or (mixing == MIXING and max(map(abs, means)) > s.RAMP_SHARE * w)
-    mixed = (edge and is_mixed(lines, w, mixing)) or (bent and steep)
+    mixed = (edge and is_mixed(lines, w, mixing, slopes)) or (bent and steep)
     overshadowed = mixing == BLURRING and edge and max(max(d[R], -d[R - 1]) for d in lines) > apart
     unresolved = mixing == BLURRING and any(is_unresolved(d, w) for d in lines[:2])
     mark = MIXED if mixed else FILLED if smeared or overshadowed or unresolved else MEASURED

@@ -1,7 +1,5 @@
 """Features, both methods, snapping and the output, each against a slow reference."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from support.literal import upscale_literally
@@ -13,6 +11,7 @@ from depthsr_ros.compute.planes import whole_lanes
 from depthsr_ros.dictionary.features import low_rank_projection, patch_operators
 from depthsr_ros.dictionary.file import ANCHOR_TAPS, load_dictionary
 from depthsr_ros.filters.preprocessing import Preprocessor
+from depthsr_ros.filters.surfaces import Surfaces
 from depthsr_ros.reconstruction import snap
 from depthsr_ros.reconstruction.anchored import TAP_POSITIONS, AnchoredRegression
 from depthsr_ros.reconstruction.output import Blocks, Output, Reconstruction
@@ -165,7 +164,8 @@ def test_a_line_is_drawn_only_through_a_pixel_of_a_wire(window, line):
         return np.array([[1 if mark == "#" else 3 for mark in row] for row in picture.split()], np.float32)
 
     blocks, depth = np.full((1, whole_lanes(9)), 3, np.float32), depths(window)
-    surfaces = SimpleNamespace(depth=depth, mask=np.full((3, 3), 255, np.uint8))
+    flags = np.zeros(2, np.uint8)
+    surfaces = Surfaces(1 / depth, 0 * depth, 0 * depth, depth, np.full((3, 3), 255, np.uint8), flags, flags)
     WireKeeper(Output(3, False, WORKERS).block_offsets, 3).keep(
         Blocks(np.array([4], np.int32), blocks), surfaces
     )
