@@ -4,8 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from support import bag_builders
-from support.camera_messages import encoded
 from support.node_rig import (
     RELIABLE,
     Camera,
@@ -20,6 +18,8 @@ from support.node_rig import (
     rig_fixture,  # noqa: F401
     scene,
 )
+from support import bag_builders
+from support.camera_messages import encoded
 
 from depthsr_ros import Upscaler
 from depthsr_ros.files.depth_files import write_depth

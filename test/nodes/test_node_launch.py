@@ -7,7 +7,6 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import bag_builders
 from support.node_rig import (
     Camera,
     info_for,
@@ -15,6 +14,7 @@ from support.node_rig import (
     rig_fixture,  # noqa: F401
     scene,
 )
+from support import bag_builders
 
 from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S
 

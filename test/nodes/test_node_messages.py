@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.camera_messages import depth_header, encoded, rvl
 from support.node_rig import (
     OUTPUTS,
     TOPIC,
@@ -19,6 +18,7 @@ from support.node_rig import (
     raw_image,
     scene,
 )
+from support.camera_messages import depth_header, encoded, rvl
 
 from depthsr_ros import Upscaler
 

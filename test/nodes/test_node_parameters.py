@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from rcl_interfaces.srv import DescribeParameters, GetParameters  # After node_rig, which skips without ROS.
 from support.node_rig import TOPIC, Camera, Rig, info_for, pixels, points, scene
+from rcl_interfaces.srv import DescribeParameters, GetParameters
 
 from depthsr_ros import Settings, Upscaler
 from depthsr_ros.files.parameter_file import read_parameters

@@ -4,8 +4,8 @@ import gzip
 import struct
 
 import numpy as np
-from support import bag_builders
 from support.node_rig import points, rig_fixture  # noqa: F401
+from support import bag_builders
 from support.realsense_recorder import record_wall
 
 from depthsr_ros.nodes.harness.processes import START_TIMEOUT_S, node_command

@@ -8,8 +8,6 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
-from rosgraph_msgs.msg import Clock  # After node_rig, which skips without ROS.
-from support import bag_builders
 from support.node_rig import (
     CameraInfo,
     Image,
@@ -18,6 +16,8 @@ from support.node_rig import (
     rig_fixture,  # noqa: F401
     scene,
 )
+from rosgraph_msgs.msg import Clock
+from support import bag_builders
 
 from depthsr_ros import Settings, Upscaler
 from depthsr_ros.bags.reader import DepthBag

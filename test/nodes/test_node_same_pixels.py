@@ -1,9 +1,9 @@
 """The command and the node give the same bytes for a bag, with fusion on."""
 
 import numpy as np
+from support.node_rig import Camera, image_message, info_for, pixels, rig_fixture  # noqa: F401
 from support import bag_builders
 from support.bag_builders import DEPTH, INFO, Messages, depth_frame, read_entries, write_rosbag2
-from support.node_rig import Camera, image_message, info_for, pixels, rig_fixture  # noqa: F401
 
 from depthsr_ros import Upscaler
 from depthsr_ros.cli.main import main
