@@ -30,6 +30,7 @@ def _run(chosen: str, argv: list[str]) -> int | None:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name == chosen:  # Only the chosen command pays for its imports.
+            importlib.import_module("numpy")  # OpenCV 4.5 would import it, and swallow a Ctrl-C.
             module = importlib.import_module(f"depthsr_ros.cli.{name}")
             module.add_arguments(command)
     arguments = parser.parse_args(argv)

@@ -76,13 +76,14 @@ def test_regressors_are_weighted_ridge_solutions_around_the_shared_one():
 
 def test_a_dictionary_for_off_centre_samples_beats_the_centred_one_on_them(tmp_path):
     sensor, settings = Sensor("paper", 0), LearningSettings(scale=4, patches=100_000, atoms=64)
-    matched = tmp_path / "matched.npz"
+    matched, centred = tmp_path / "matched.npz", tmp_path / "centred.npz"
     learn_dictionary(generated_scenes(0, 4), [sensor], settings).save(matched)
+    learn_dictionary(generated_scenes(0, 4), [Sensor("point", 0)], settings).save(centred)
     truth = generate_scene(FIRST_TEST_SEED, 480, 640)
     frame = sensor.observe(truth, 4, np.random.default_rng(0))
     for method in "anchored", "sparse":
         errors = [
             rmse(Upscaler(dictionary=path, scale=4, method=method, edges="soft")(frame).depth, truth)
-            for path in (matched, "")
+            for path in (matched, centred)
         ]
         assert errors[0] < errors[1]
