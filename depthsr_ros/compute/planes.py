@@ -126,6 +126,13 @@ def store_flags(flags: np.ndarray, pixel: int, mask: Mask) -> None:
 
 
 @helper
+def flags_beside(flags: np.ndarray, word: int, offset: int) -> int:
+    """Of flags viewed as uint64: the 64 that lie `offset` pixels on from those of `word`."""
+    first, shift = np.uint64(word + (offset >> 6)), np.uint64(offset & 63)
+    return flags[first] >> shift | flags[first + np.uint64(1)] << np.uint64(1) << (np.uint64(63) - shift)
+
+
+@helper
 def or_zero(values: Lanes) -> Lanes:
     """0 in place of NaN."""
     return where(values == values, values, 0)

@@ -93,7 +93,6 @@ class Denoiser:
 
         correction, (shared, shared_share, _) = self._correction(fine, 1, noise, known, 1.0)
         law = self._blend(noise.law, 1, shared)
-        spares = spares[::-1] if fine is spares[0] else spares
         shares_noise = shared_share > noise.share / 2 if shares_noise is None else shares_noise
         after = tables.after
         if is_quick and not shares_noise:  # Little noise, but white: the passes that were put off do pay.
@@ -125,7 +124,6 @@ class Denoiser:
         run(passes, planes.height)
 
         correction, _ = self._correction(coarse, level + 1, noise, known, shared.trust)
-        spares = spares[::-1] if coarse is spares[0] else spares
         passes, coarse = smoothing_passes(coarse, spares, law, self._uniform, figures.full.after)
         run(correction + passes, planes.height)
         return [Pass(add_correction, (finer, copy, coarse), reach=0)], shared

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from depthsr_ros.compute.jit import helper, kernel
-from depthsr_ros.compute.planes import Planes, flagged_pixels
+from depthsr_ros.compute.planes import Planes, flagged_pixels, flags_beside
 
 _LONGEST_SHIFT_PX = 8
 """Shifts double in length, so half of the greatest `holes.max_width_px` is enough."""
@@ -28,11 +28,8 @@ def small_hole_pixels(
 @helper
 def _spread(source: np.ndarray, target: np.ndarray, offset: int, margin: int) -> None:
     """target[p] = source[p] | source[p + offset], bit by bit, leaving out `margin` words at each end."""
-    shift, count = np.uint64(offset & 63), len(source) - 2 * margin
-    here, there, out = source[margin:], source[margin + (offset >> 6) :], target[margin:]
-    for word in range(count):
-        carried = there[word + 1] << np.uint64(1) << (np.uint64(63) - shift)
-        out[word] = here[word] | (there[word] >> shift) | carried
+    for word in range(margin, len(source) - margin):
+        target[np.uint64(word)] = source[np.uint64(word)] | flags_beside(source, word, offset)
 
 
 @helper

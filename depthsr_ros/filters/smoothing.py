@@ -21,13 +21,13 @@ def smoothing_passes(
     regions: np.ndarray,
     table: np.ndarray,
 ) -> tuple[list[Pass], np.ndarray]:
-    """A pass for each row of `table`, writing to the two `spares` in turn; and the plane written last.
+    """A pass for each row of `table`, writing to the spare that it does not read; and the last written.
 
     A row is: diagonal (0 or 1), spacing, then reach and weight for the level, between and onward predictions.
     """
     passes = []
-    for index, figures in enumerate(table):
-        target = spares[index % 2]
+    for figures in table:
+        target = spares[source is spares[0]]
         passes.append(Pass(_smooth, (source, target, law, regions, figures), reach=2 * int(figures[1])))
         source = target
     return passes, source

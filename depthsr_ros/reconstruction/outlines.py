@@ -12,7 +12,7 @@ import numpy as np
 from depthsr_ros.base.mask import FILLED
 from depthsr_ros.compute.jit import helper, kernel
 from depthsr_ros.compute.lanes import LANES, bits, load, repeat, store, where
-from depthsr_ros.compute.planes import aligned, flagged_pixels, table
+from depthsr_ros.compute.planes import aligned, flagged_pixels, flags_beside, table
 from depthsr_ros.filters.preprocessing import Prepared
 from depthsr_ros.filters.surfaces import MOST_BENT_SLOPE, Surfaces
 from depthsr_ros.reconstruction.output import UNCHANGED, Blocks
@@ -51,20 +51,13 @@ class Outlines:
         return Blocks(pixels[:count], blocks[:count])
 
 
-@helper
-def _beside(flags: np.ndarray, word: int, offset: int) -> int:
-    """The 64 flags that lie `offset` pixels on from those of `word`."""
-    first, shift = np.uint64(word + (offset >> 6)), np.uint64(offset & 63)
-    return flags[first] >> shift | flags[first + np.uint64(1)] << np.uint64(1) << (np.uint64(63) - shift)
-
-
 @kernel
 def _touching(present: np.ndarray, empty: np.ndarray, stride: int) -> np.ndarray:
     """The flags of the pixels that have one of the other kind beside them, in their row or their column."""
     found, margin = np.zeros_like(present), (stride >> 6) + 2
     for word in range(margin, len(present) - margin):
         for offset in (-stride, -1, 1, stride):
-            found[word] |= present[word] & _beside(empty, word, offset) | empty[word] & _beside(
+            found[word] |= present[word] & flags_beside(empty, word, offset) | empty[word] & flags_beside(
                 present, word, offset
             )
     return found
